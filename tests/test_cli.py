@@ -132,6 +132,27 @@ class CommandLine(unittest.TestCase):
         self.assertRegex(self.railweave(*args).stdout, r"2us +\[3MB, 4MB\] +349.8 us +1.02 x")
         self.assertIn("unknown stack 'x'", self.railweave(*args, "--vary", "network.stack=uec,x", status=2).stderr)
 
+    def test_added_links_take_their_defaults_in_any_fabric_and_replay(self):
+        """One packet of 4,160 bytes crosses the added cable of 10 Gb/s in 3,328 ns, and of 5 Gb/s in twice that."""
+        (self.dir / "two.txt").write_text("4 2 2\n2 3\n0 2 100Gbps 1us 0\n1 3 100Gbps 1us 0\n")
+        for fabric in ("file: two.txt, add_links: [[switch2, switch3]]",
+                       "hosts: 2, hosts_per_leaf: 1, spines: 0, add_links: [[leaf0, leaf1]]"):
+            times = []
+            for rate in ("10Gbps", "5Gbps"):
+                done = self.railweave("run", "s.yaml", "--set", f"fabric={{{fabric}, fabric_link: {rate}}}", "--json",
+                                      "--set", "jobs.0.flows.0.size=4096", "--out", "out")
+                self.assertNotIn("no effect", done.stderr)
+                times.append(json.loads(done.stdout)["time_us"])
+                replayed = json.loads(self.railweave("run", "out/scenario.yaml", "--json").stdout)
+                self.assertEqual(replayed["time_us"], times[-1])
+            self.assertAlmostEqual(times[1] - times[0], 3.328 + 0.0512, places=4)  # And 64 bytes come back.
+
+    def test_compare_reuses_no_run_after_any_key_has_changed(self):
+        args = ["compare", "s.yaml", "--seeds", "2", "--out", "out", "--set"]
+        self.railweave(*args, "fabric.cores=2")
+        self.assertIn("2 runs were already", self.railweave(*args, "fabric.cores=2").stderr)
+        self.assertNotIn("already", self.railweave(*args, "fabric.cores=3").stderr)
+
     def test_full_output_exits_3(self):
         with open("/dev/full", "w") as full:
             self.assertIn("standard output", self.railweave("run", "s.yaml", status=3, stdout=full).stderr)

@@ -15,6 +15,7 @@ enum {
     HAS_SPINES = 1 << 5,
     HAS_CORES = 1 << 6,
     SEVERAL_GPUS = 1 << 7,
+    LAYS_CABLES = 1 << 8,
 };
 static const char *const traits[] = {"a fabric that is not read from a file",
                                      "a generated topology, not 'custom'",
@@ -23,7 +24,8 @@ static const char *const traits[] = {"a fabric that is not read from a file",
                                      "'topology: custom'",
                                      "a fabric with spines",
                                      "more hosts than hosts_per_pod",
-                                     "more than one GPU in a host"};
+                                     "more than one GPU in a host",
+                                     "add_links, or a fabric that is not read from a file"};
 
 static const struct {
     const char *name;
@@ -85,11 +87,11 @@ static const rw_key keys[] = {
     {"switches_per_side", RW_KEY_COUNT, AT(switches_per_side), 1, RW_MAX_SWITCHES / 2.0,
      .derived = "required", .needs = HOSTS | BIGRAPH, .help = "Of a BiGraph"},
     {"host_link", RW_KEY_RATE, AT(host_link), RW_MIN_RATE, RW_MAX_RATE, .fallback = "400Gbps",
-     .needs = DESCRIBED, .help = "Rate of one NIC port"},
+     .needs = LAYS_CABLES, .help = "Rate of one NIC port"},
     {"fabric_link", RW_KEY_RATE, AT(fabric_link), RW_MIN_RATE, RW_MAX_RATE, .derived = "host_link",
-     .needs = DESCRIBED, .help = "Rate of a cable between switches"},
+     .needs = LAYS_CABLES, .help = "Rate of a cable between switches"},
     {"latency", RW_KEY_TIME, AT(latency), RW_MIN_LATENCY, RW_MAX_LATENCY, .fallback = "500ns",
-     .needs = DESCRIBED, .help = "One way, for each cable"},
+     .needs = LAYS_CABLES, .help = "One way, for each cable"},
     {"switch_latency", RW_KEY_TIME, AT(switch_latency), 0, RW_MAX_LATENCY, .fallback = "300ns",
      .needs = DESCRIBED, .help = "For each switch"},
     {"nvlink", RW_KEY_RATE, AT(clos.host.nvlink), RW_MIN_RATE, 100.0 * RW_MAX_RATE,
@@ -114,6 +116,10 @@ const rw_key_table rw_fabric_keys = {"fabric", keys, RW_LENGTH(keys), traits};
 
 static uint32_t capped(uint64_t count) {
     return (uint32_t)RW_MIN(count, RW_MAX_CABLES + 1ULL);
+}
+
+static bool adds_links(const rw_fabric_settings *s) {
+    return s->add_links && s->add_links->count;
 }
 
 static rw_status count_nics(rw_fabric_settings *s, rw_diag *diag) {
@@ -206,10 +212,11 @@ static rw_status generate(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *dia
         c->down[tier] = (rw_link){tier == RW_LEAF ? s->host_link : s->fabric_link, s->latency, 0};
         c->switch_latency[tier] = s->switch_latency;
     }
-    if (!c->spines && s->fabric_link != s->host_link && rw_given(&s->section, "fabric_link"))
+    bool joins_switches = c->spines || adds_links(s);
+    if (!joins_switches && s->fabric_link != s->host_link && rw_given(&s->section, "fabric_link"))
         rw_warn(diag, rw_where_given(&s->section, "fabric_link"),
                 "fabric_link has no effect, since it needs a fabric with spines");
-    s->fabric_link = c->spines ? s->fabric_link : s->host_link;
+    s->fabric_link = joins_switches ? s->fabric_link : s->host_link;
     return rw_clos_build(c, fabric, rw_where_given(&s->section, "hosts"), diag);
 }
 
@@ -296,7 +303,7 @@ static rw_status build(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) 
     rw_section *section = &s->section;
     if (s->file) {
         s->fabric_link = s->fabric_link ? s->fabric_link : s->host_link;
-        rw_section_settle(section, 0, diag);
+        rw_section_settle(section, adds_links(s) ? LAYS_CABLES : 0, diag);
         return rw_read_topology_file(s->file, rw_where_given(section, "file"), fabric, diag);
     }
     if (s->links && !rw_given(section, "topology") && !rw_given(section, "hosts"))
@@ -311,7 +318,7 @@ static rw_status build(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) 
                             : build_custom(s, fabric, diag));
     s->clos.host.pcie = fabric->host.pcie;
     rw_section_settle(section,
-                      DESCRIBED | kind | (s->clos.spines ? HAS_SPINES : 0) |
+                      DESCRIBED | LAYS_CABLES | kind | (s->clos.spines ? HAS_SPINES : 0) |
                           (s->clos.cores ? HAS_CORES : 0) |
                           (fabric->host.gpus > 1 ? SEVERAL_GPUS : 0),
                       diag);

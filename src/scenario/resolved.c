@@ -152,27 +152,46 @@ static void write_section(const rw_section *section, const char *lead, FILE *out
     }
 }
 
+/* What the user wrote for the keys that write_section leaves out. */
+static void write_idle_keys(const rw_section *section, const char *lead, FILE *out) {
+    for (size_t i = 0; i < section->table->count; i++)
+        if (section->given[i] && section->table->keys[i].needs & ~section->traits) {
+            fprintf(out, "%s%s:", lead, section->table->keys[i].name);
+            write_node(section->given[i], (int)strlen(lead), out);
+            fputc('\n', out);
+        }
+}
+
+static void write_sections(const rw_scenario *scenario,
+                           void (*write)(const rw_section *, const char *lead, FILE *), FILE *out) {
+    write(&scenario->top.section, "", out);
+    fputs("fabric:\n", out);
+    write(&scenario->fabric_settings.section, "  ", out);
+    fputs("network:\n", out);
+    write(&scenario->network.section, "  ", out);
+    if (scenario->top.site) {
+        fputs("site:\n", out);
+        write(&scenario->site.section, "  ", out);
+    }
+    if (scenario->top.record) {
+        fputs("record:\n", out);
+        write(&scenario->record.section, "  ", out);
+    }
+    fputs(scenario->workload.job_count ? "jobs:\n" : "", out);
+    for (uint32_t i = 0; i < scenario->workload.job_count; i++)
+        write(&scenario->job_settings[i].section, "  - ", out);
+    fputs(scenario->faults.list.count ? "faults:\n" : "", out);
+    for (size_t i = 0; i < scenario->faults.list.count; i++)
+        write(&scenario->fault_settings[i].section, "  - ", out);
+}
+
 void rw_write_resolved(const rw_scenario *scenario, FILE *out) {
     fputs("# Every setting that has an effect. \"auto\" differs from port to port or switch to "
           "switch.\n",
           out);
-    write_section(&scenario->top.section, "", out);
-    fputs("fabric:\n", out);
-    write_section(&scenario->fabric_settings.section, "  ", out);
-    fputs("network:\n", out);
-    write_section(&scenario->network.section, "  ", out);
-    if (scenario->top.site) {
-        fputs("site:\n", out);
-        write_section(&scenario->site.section, "  ", out);
-    }
-    if (scenario->top.record) {
-        fputs("record:\n", out);
-        write_section(&scenario->record.section, "  ", out);
-    }
-    fputs(scenario->workload.job_count ? "jobs:\n" : "", out);
-    for (uint32_t i = 0; i < scenario->workload.job_count; i++)
-        write_section(&scenario->job_settings[i].section, "  - ", out);
-    fputs(scenario->faults.list.count ? "faults:\n" : "", out);
-    for (size_t i = 0; i < scenario->faults.list.count; i++)
-        write_section(&scenario->fault_settings[i].section, "  - ", out);
+    write_sections(scenario, write_section, out);
+}
+
+void rw_write_idle_settings(const rw_scenario *scenario, FILE *out) {
+    write_sections(scenario, write_idle_keys, out);
 }

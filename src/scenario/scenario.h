@@ -62,6 +62,9 @@ extern const rw_key_table rw_top_keys;
 
 /* Every setting that has an effect, as YAML that gives the same result from any folder. */
 void rw_write_resolved(const rw_scenario *scenario, FILE *out);
+/* The keys that the user gave and that are held to have no effect. It is not meant to be read back.
+ */
+void rw_write_idle_settings(const rw_scenario *scenario, FILE *out);
 /* Every key, as Markdown tables. */
 void rw_write_key_tables(FILE *out);
 

@@ -56,6 +56,7 @@ rw_status rw_fingerprint(const rw_scenario *scenario, uint64_t *fingerprint, rw_
     if (!mixer)
         return rw_fail_memory(diag);
     rw_write_resolved(scenario, mixer);
+    rw_write_idle_settings(scenario, mixer); /* In case one is wrongly held to be idle. */
     (void)fclose(mixer);
     mix_fabric(fingerprint, &scenario->fabric);
     mix_workload(fingerprint, &scenario->workload);
