@@ -11,6 +11,7 @@
 #include "study/fingerprint.h"
 #include "study/footprint.h"
 #include "study/journal.h"
+#include "study/run_warnings.h"
 #include "study/simulate.h"
 #include "study/slowdown.h"
 
@@ -28,6 +29,7 @@ typedef struct {
     outcome *outcomes;     /* By combination, then seed. */
     rw_journal journal;    /* Open if there is a folder. */
     uint64_t fingerprint;  /* Of all combinations, if there are partners. */
+    rw_run_warnings warnings;
     uint32_t threads;
     uint32_t first_run, run_stride; /* Of this process's. */
     atomic_uint taken, ended;
@@ -156,13 +158,12 @@ static rw_status recall_or_simulate(sweep *s, const rw_scenario *scenario, bool 
     uint64_t fingerprint = 0;
     RW_TRY(rw_fingerprint(scenario, &fingerprint, diag));
     fingerprint = rw_mix_pair(fingerprint, with_cause);
-    const rw_run_outcome *kept = rw_journal_find(&s->journal, fingerprint);
-    if (kept) {
-        *o = (outcome){true, true, *kept};
+    o->known = o->resumed = rw_journal_recall(&s->journal, fingerprint, &o->run, diag);
+    if (o->resumed)
         return RW_OK;
-    }
+    size_t of_loading = diag->warning_count;
     RW_TRY(simulate(s, scenario, with_cause, o, diag));
-    return o->known ? rw_journal_add(&s->journal, fingerprint, o->run, diag) : RW_OK;
+    return o->known ? rw_journal_add(&s->journal, fingerprint, o->run, of_loading, diag) : RW_OK;
 }
 
 static rw_status run_one(sweep *s, uint32_t run, rw_diag *diag) {
@@ -186,6 +187,8 @@ static void take_runs(void *context, uint32_t member) {
          s->ended++) {
         diag.warning_count = 0;
         rw_status status = run_one(s, run, &diag);
+        if (s->outcomes[run].known)
+            rw_run_warnings_add(&s->warnings, run, &diag);
         if (status != RW_OK && !atomic_flag_test_and_set(&s->failed)) {
             s->status = status;
             memcpy(s->diag->error, diag.error, sizeof diag.error);
@@ -194,15 +197,19 @@ static void take_runs(void *context, uint32_t member) {
     }
 }
 
-static bool pool_outcomes(const sweep *s, rw_partners *partners) {
+static bool pool_outcomes(sweep *s, rw_partners *partners) {
     for (uint32_t rank = 0; rank < partners->count; rank++)
-        if (rank != partners->rank)
+        if (rank != partners->rank) {
             rw_cargo_put_used(&partners->out[rank], s->outcomes, s->runs, sizeof *s->outcomes);
+            rw_run_warnings_put(&s->warnings, &partners->out[rank]);
+        }
     if (!partners->exchange(partners))
         return false;
     for (uint32_t rank = 0; rank < partners->count; rank++)
-        if (rank != partners->rank)
+        if (rank != partners->rank) {
             rw_cargo_take_used(&partners->in[rank], s->outcomes, sizeof *s->outcomes);
+            rw_run_warnings_take(&s->warnings, &partners->in[rank]);
+        }
     return true;
 }
 
@@ -308,6 +315,7 @@ static rw_status run_all(sweep *s, rw_comparison *c) {
         return rw_fail_memory(s->diag);
     for (uint32_t axis = 0; !c->interrupted && axis < c->axis_count; axis++)
         warn_of_idle_axis(s, axis);
+    rw_run_warnings_tell(&s->warnings, s->diag); /* Last, since they can use up all room. */
     return RW_OK;
 }
 
@@ -322,6 +330,7 @@ rw_status rw_compare(rw_comparison *c, const rw_run_options *options, rw_diag *d
                options,
                (uint32_t)combinations,
                (uint32_t)combinations * c->seeds,
+               .warnings = RW_NO_RUN_WARNINGS,
                .threads = options->threads,
                .reporting = ATOMIC_FLAG_INIT,
                .failed = ATOMIC_FLAG_INIT,

@@ -48,7 +48,8 @@ typedef struct {
 } rw_comparison;
 
 /* Checks every combination before it runs any. Each run takes one of the threads, and partners take
- * the runs in turn; all get the rows. Warns of an axis that made no difference. */
+ * the runs in turn; all get the rows. Warns of an axis that made no difference, and then
+ * gives the runs' own warnings, in the order of the runs and each once. */
 rw_status rw_compare(rw_comparison *comparison, const rw_run_options *options, rw_diag *diag);
 bool rw_same_price(const rw_price *a, const rw_price *b);
 const char *rw_axis_value(const rw_comparison *comparison, uint32_t combination, uint32_t axis);

@@ -12,33 +12,59 @@
 #include "base/formatted.h"
 #include "result/verdict.h"
 
-#define HEADING "fingerprint,status,time_ps,cause\n"
+#define HEADING "fingerprint,status,time_ps,cause,warnings\n"
 
-enum { LINE_BYTES = 128 };
+/* The warnings are one quoted cell, with tabs between them, since none holds a control character.
+ */
+enum { HEAD_BYTES = 128, LINE_BYTES = HEAD_BYTES + 2 * RW_MAX_WARNINGS * RW_MESSAGE_BYTES };
 
-static void spell(char *line, uint64_t fingerprint, rw_run_outcome o) {
+/* Up to and with the quote that opens the warnings. */
+static void spell_head(char *line, uint64_t fingerprint, rw_run_outcome o) {
     *line = '\0';
-    rw_append(line, LINE_BYTES, "%016" PRIx64 ",%s,%" PRId64 ",%s\n", fingerprint,
+    rw_append(line, HEAD_BYTES, "%016" PRIx64 ",%s,%" PRId64 ",%s,\"", fingerprint,
               o.completed ? "completed" : "stalled", o.time,
               o.cause == RW_NONE ? "none" : rw_cause_names[o.cause]);
 }
 
-/* A line counts if writing its values gives the same line. */
-static bool take_line(rw_journal *j, const char *line) {
-    char *rest = NULL, again[LINE_BYTES];
-    uint64_t fingerprint = strtoull(line, &rest, 16);
-    rw_run_outcome outcome = {!strncmp(rest, ",c", 2), .cause = RW_NONE};
+/* A head counts if writing its values gives the same text. Returns its length, or 0. */
+static size_t read_head(const char *line, uint64_t *fingerprint, rw_run_outcome *outcome) {
+    char *rest = NULL, again[HEAD_BYTES];
+    *fingerprint = strtoull(line, &rest, 16);
+    *outcome = (rw_run_outcome){!strncmp(rest, ",c", 2), .cause = RW_NONE};
     rest = *rest ? strchr(rest + 1, ',') : NULL;
-    outcome.time = rest ? strtoll(rest + 1, NULL, 10) : -1;
-    for (spell(again, fingerprint, outcome); strcmp(again, line) != 0;
-         spell(again, fingerprint, outcome))
-        if (++outcome.cause == RW_CAUSES)
-            return true;
-    if (outcome.time < 0 || !RW_PUSH(j->outcomes, outcome))
-        return outcome.time < 0;
+    outcome->time = rest ? strtoll(rest + 1, NULL, 10) : -1;
+    for (; outcome->time >= 0 && outcome->cause != RW_CAUSES; outcome->cause++) {
+        spell_head(again, *fingerprint, *outcome);
+        if (strncmp(again, line, strlen(again)) == 0)
+            return strlen(again);
+    }
+    return 0;
+}
+
+/* In place. False unless the closing quote ends the line. */
+static bool unquote(char *cell) {
+    const char *from = cell;
+    for (; *from && (from[0] != '"' || from[1] == '"'); from += *from == '"' ? 2 : 1)
+        *cell++ = *from;
+    bool whole = strcmp(from, "\"\n") == 0;
+    *cell = '\0';
+    return whole;
+}
+
+/* False when memory is short. */
+static bool take_line(rw_journal *j, char *line) {
+    uint64_t fingerprint = 0;
+    rw_kept_run run = {.warnings = j->runs.count ? j->runs.items[j->runs.count - 1].warnings : ""};
+    char *warnings = line + read_head(line, &fingerprint, &run.outcome);
+    if (warnings == line || !unquote(warnings))
+        return true;
+    if (strcmp(warnings, run.warnings) != 0) /* Neighbours often warn alike, and share the text. */
+        run.warnings = rw_arena_copy(&j->arena, warnings, strlen(warnings));
+    if (!run.warnings || !RW_PUSH(j->runs, run))
+        return false;
     rw_map_entry *entry = rw_map_add(&j->numbers, fingerprint >> 1);
     if (entry)
-        entry->number = j->outcomes.count - 1;
+        entry->number = j->runs.count - 1;
     return entry;
 }
 
@@ -89,17 +115,36 @@ void rw_journal_close(rw_journal *j) {
     if (j->folder && j->file >= 0)
         close(j->file);
     free(j->numbers.entries);
-    free(j->outcomes.items);
+    free(j->runs.items);
+    rw_arena_free(&j->arena);
 }
 
-const rw_run_outcome *rw_journal_find(const rw_journal *j, uint64_t fingerprint) {
+bool rw_journal_recall(const rw_journal *j, uint64_t fingerprint, rw_run_outcome *outcome,
+                       rw_diag *diag) {
     const rw_map_entry *entry = rw_map_find(&j->numbers, fingerprint >> 1);
-    return entry ? &j->outcomes.items[entry->number] : NULL;
+    if (!entry)
+        return false;
+    *outcome = j->runs.items[entry->number].outcome;
+    for (const char *text = j->runs.items[entry->number].warnings; *text; text += *text == '\t') {
+        int length = (int)strcspn(text, "\t");
+        rw_warn(diag, RW_NOWHERE, "%.*s", length, text);
+        text += length;
+    }
+    return true;
 }
 
 rw_status rw_journal_add(const rw_journal *j, uint64_t fingerprint, rw_run_outcome outcome,
-                         rw_diag *diag) {
+                         size_t from, rw_diag *diag) {
     char line[LINE_BYTES];
-    spell(line, fingerprint, outcome);
+    spell_head(line, fingerprint, outcome);
+    char *end = line + strlen(line);
+    for (size_t i = from; i < diag->warning_count; i++) {
+        if (i > from)
+            *end++ = '\t';
+        for (const char *c = diag->warnings[i]; *c; *end++ = *c++)
+            if (*c == '"')
+                *end++ = '"';
+    }
+    memcpy(end, "\"\n", sizeof "\"\n");
     return append(j, line, diag);
 }

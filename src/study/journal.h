@@ -6,6 +6,7 @@
 #ifndef RW_STUDY_JOURNAL_H
 #define RW_STUDY_JOURNAL_H
 
+#include "base/arena.h"
 #include "base/diag.h"
 #include "base/map.h"
 #include "base/units.h"
@@ -18,18 +19,26 @@ typedef struct {
 } rw_run_outcome;
 
 typedef struct {
+    rw_run_outcome outcome;
+    const char *warnings; /* With tabs between them. */
+} rw_kept_run;
+
+typedef struct {
     const char *folder;
     int file;
     rw_map numbers;
-    RW_VECTOR(rw_run_outcome) outcomes;
+    RW_VECTOR(rw_kept_run) runs;
+    rw_arena arena;
 } rw_journal;
 
 /* The folder exists. The journal must be closed even if this fails. */
 rw_status rw_journal_open(rw_journal *journal, const char *folder, uint32_t rank, rw_diag *diag);
 void rw_journal_close(rw_journal *journal);
-/* Any thread may call these two. The first knows only what was there at the opening. */
-const rw_run_outcome *rw_journal_find(const rw_journal *journal, uint64_t fingerprint);
+/* Any thread may call these two. The first knows only what was there at the opening, and gives
+ * `diag` the run's warnings again. The second keeps those of `diag` from the `from`-th on. */
+bool rw_journal_recall(const rw_journal *journal, uint64_t fingerprint, rw_run_outcome *outcome,
+                       rw_diag *diag);
 rw_status rw_journal_add(const rw_journal *journal, uint64_t fingerprint, rw_run_outcome outcome,
-                         rw_diag *diag);
+                         size_t from, rw_diag *diag);
 
 #endif

@@ -117,6 +117,26 @@ class Ranks(unittest.TestCase):
         self.assertEqual(again.stdout, whole.stdout)
         self.assertEqual(self.files("out")["report.html"], self.files("whole")["report.html"])
 
+    def test_compare_tells_each_warning_of_its_runs_once_and_in_order(self):
+        """A flow of n MB takes about 20.4 n us, so each size has its own warning, and both seeds the same."""
+        name = 'a "b", c.yaml'
+        (self.dir / name).write_text(json.dumps({
+            "fabric": {"hosts": 2}, "engine": "flow", "jobs": [{"flows": [{"from": 0, "to": 1, "size": 1}]}],
+            "faults": [{"switch": "leaf0", "kind": "down", "at": "1s"}]}))
+        for count in (3, 60):
+            sizes = ",".join(f"{n}MB" for n in range(count, 0, -1))
+            sweep = ("compare", name, "--vary", f"jobs.0.flows.0.size={sizes}", "--seeds", "2", "--json")
+            first = self.railweave(1, *sweep, "--threads=1")
+            warnings = json.loads(first.stdout)["warnings"]
+            self.assertEqual(warnings[39:], ["further warnings are left out"] * (count > 39))
+            ends = [re.fullmatch(f"{name}:1: this fault has no effect.* at (.*) (.s)", w) for w in warnings[:39]]
+            self.assertEqual([round(float(end[1]) * (1e3 if end[2] == "ms" else 1) / 20.4) for end in ends],
+                             list(range(count, 0, -1))[:39])
+            for ranks, *options in ((1, "--threads=4"), (3 if HAS_MPI else 1, "--out=out"), (1, "--out=out")):
+                again = self.railweave(ranks, *sweep, *options)
+                self.assertEqual(again.stdout, first.stdout)
+            self.assertIn(f"{2 * count} runs were already", again.stderr)
+
     def test_a_changed_file_is_run_again(self):
         self.save({"fabric": LEAVES, "jobs": [{"file": "flows.cm"}]})
         times = []
