@@ -50,6 +50,29 @@ rw_status rw_lock_lab(rw_lab *lab, rw_diag *diag) {
     return RW_OK;
 }
 
+static rw_status check_size(const rw_lab *lab, size_t servers, size_t switches, size_t cables,
+                            rw_diag *diag) {
+    if (servers <= RW_MAX_LAB_SERVERS && switches <= RW_MAX_LAB_SWITCHES &&
+        cables <= RW_MAX_LAB_CABLES)
+        return RW_OK;
+    return rw_fail_at(
+        diag, lab->scenario->fabric_settings.section.where,
+        "this fabric has %zu servers, %zu switches and %zu cables, and a lab's limits "
+        "are %d, %d and %d; lower hosts, gpus_per_host or spines with --set",
+        servers, switches, cables, RW_MAX_LAB_SERVERS, RW_MAX_LAB_SWITCHES, RW_MAX_LAB_CABLES);
+}
+
+rw_status rw_load_lab_plan(rw_lab *lab, const char *path, const rw_override *overrides,
+                           size_t override_count, rw_diag *diag) {
+    rw_plan *plan = &lab->plan;
+    RW_TRY(rw_scenario_load_design(path, overrides, override_count, false, &lab->scenario, diag));
+    const rw_fabric *fabric = &lab->scenario->fabric;
+    RW_TRY(check_size(lab, fabric->hosts, fabric->switches.count, fabric->cables.count, diag));
+    RW_TRY(rw_plan_make(plan, lab->scenario, diag));
+    return check_size(lab, plan->servers, plan->devices.count - plan->servers, plan->cables.count,
+                      diag);
+}
+
 rw_status rw_lab_attach(rw_lab *lab, rw_diag *diag) {
     rw_path saved = rw_saved_scenario(lab);
     size_t warned = diag->warning_count;
@@ -59,8 +82,7 @@ rw_status rw_lab_attach(rw_lab *lab, rw_diag *diag) {
     const char *kept = rw_arena_print(&lab->plan.arena, "%s", saved.text);
     if (!kept)
         return rw_fail_memory(diag);
-    RW_TRY(rw_scenario_load_design(kept, NULL, 0, false, &lab->scenario, diag));
-    RW_TRY(rw_plan_make(&lab->plan, lab->scenario, diag));
+    RW_TRY(rw_load_lab_plan(lab, kept, NULL, 0, diag));
     diag->warning_count = warned; /* `up` gave them. */
     return RW_OK;
 }

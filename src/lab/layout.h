@@ -1,6 +1,8 @@
 /* Where a lab keeps its parts. Its folder holds:
  *
  *     scenario.yaml    as resolved, and written last: the lab is up if this exists
+ *     fabric.txt       a copy of fabric.file, if there is one
+ *     inventory.csv    a copy of site.inventory, if there is one
  *     plan/            the files of `railweave plan`
  *     failed/          an empty file for each failed switch or cable
  *     devices/NAME/    the device's /run, with its UTS namespace, start script and log */
@@ -19,6 +21,9 @@ rw_path rw_device_path(const rw_lab *lab, const char *hostname, const char *file
 rw_path rw_saved_scenario(const rw_lab *lab);
 uint32_t rw_management_address(const rw_lab *lab, uint32_t server);
 
+/* Sets the lab's scenario and plan. Refuses one past a lab's limits, which size arrays here. */
+rw_status rw_load_lab_plan(rw_lab *lab, const char *path, const rw_override *overrides,
+                           size_t override_count, rw_diag *diag);
 /* Waits until no other command is changing the lab. Does nothing if it has no folder. */
 rw_status rw_lock_lab(rw_lab *lab, rw_diag *diag);
 /* Reports that the system refused `what`, for the reason in errno. */

@@ -5,44 +5,31 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text_file.h"
+#include "base/words.h"
 #include "lab/down.h"
 #include "lab/layout.h"
 #include "lab/process.h"
 #include "lab/scripts.h"
 #include "plan/files.h"
 
+#define FABRIC_COPY "fabric.txt"
+#define INVENTORY_COPY "inventory.csv"
+
 /* Asking for a bond would load the module, which can add an interface to the machine itself. */
 static bool kernel_has_bonding(void) {
     return access("/sys/module/bonding", F_OK) == 0;
 }
 
-static rw_status check_size(const rw_lab *lab, size_t servers, size_t switches, size_t cables,
-                            rw_diag *diag) {
-    if (servers <= RW_MAX_LAB_SERVERS && switches <= RW_MAX_LAB_SWITCHES &&
-        cables <= RW_MAX_LAB_CABLES)
-        return RW_OK;
-    return rw_fail_at(
-        diag, lab->scenario->fabric_settings.section.where,
-        "this fabric has %zu servers, %zu switches and %zu cables, and a lab's limits "
-        "are %d, %d and %d; lower hosts, gpus_per_host or spines with --set",
-        servers, switches, cables, RW_MAX_LAB_SERVERS, RW_MAX_LAB_SWITCHES, RW_MAX_LAB_CABLES);
-}
-
 static rw_status make_plan(rw_lab *lab, const rw_override *given, size_t count, rw_diag *diag) {
-    rw_plan *plan = &lab->plan;
-    rw_override *overrides = rw_arena_take(&plan->arena, (count + 1) * sizeof *overrides);
+    rw_override *overrides = rw_arena_take(&lab->plan.arena, (count + 1) * sizeof *overrides);
     if (!overrides)
         return rw_fail_memory(diag);
     for (size_t i = 0; i < count; i++)
         overrides[i] = given[i];
     if (!kernel_has_bonding())
         overrides[count++] = (rw_override){"site.bond", "false", true, "the lab"};
-    RW_TRY(rw_scenario_load_design(lab->path, overrides, count, false, &lab->scenario, diag));
-    const rw_fabric *fabric = &lab->scenario->fabric;
-    RW_TRY(check_size(lab, fabric->hosts, fabric->switches.count, fabric->cables.count, diag));
-    RW_TRY(rw_plan_make(plan, lab->scenario, diag));
-    return check_size(lab, plan->servers, plan->devices.count - plan->servers, plan->cables.count,
-                      diag);
+    return rw_load_lab_plan(lab, lab->path, overrides, count, diag);
 }
 
 static rw_status make_folder(const char *path, mode_t mode, rw_diag *diag) {
@@ -72,10 +59,37 @@ static rw_status draft_scripts(const rw_lab *lab, rw_drafts *drafts, rw_diag *di
     return RW_OK;
 }
 
+/* `path` may be NULL. */
+static rw_status draft_copy(const char *path, const char *name, rw_drafts *drafts, rw_diag *diag) {
+    char *text = NULL;
+    if (!path)
+        return RW_OK;
+    RW_TRY(rw_drafts_open(drafts, name, diag));
+    RW_TRY(rw_read_text_file(path, RW_NOWHERE, RW_MAX_DATA_FILE_BYTES, &text, diag));
+    fputs(text, drafts->out);
+    free(text);
+    return RW_OK;
+}
+
+static rw_status draft_inputs(const rw_lab *lab, rw_drafts *drafts, rw_diag *diag) {
+    RW_TRY(rw_drafts_begin(drafts, diag));
+    RW_TRY(draft_copy(lab->scenario->fabric_settings.file, FABRIC_COPY, drafts, diag));
+    return draft_copy(lab->scenario->site.inventory, INVENTORY_COPY, drafts, diag);
+}
+
+/* It names the copies, so that later commands see this plan whatever becomes of the user's files.
+ */
 static rw_status draft_scenario(const rw_lab *lab, rw_drafts *drafts, rw_diag *diag) {
+    rw_path fabric = rw_path_of("%s/" FABRIC_COPY, lab->folder);
+    rw_path inventory = rw_path_of("%s/" INVENTORY_COPY, lab->folder);
+    rw_scenario saved = *lab->scenario; /* Only its settings are changed, and it owns nothing. */
+    saved.fabric_settings.section.values = &saved.fabric_settings;
+    saved.fabric_settings.file = saved.fabric_settings.file ? fabric.text : NULL;
+    saved.site.section.values = &saved.site;
+    saved.site.inventory = saved.site.inventory ? inventory.text : NULL;
     RW_TRY(rw_drafts_begin(drafts, diag));
     RW_TRY(rw_drafts_open(drafts, strrchr(rw_saved_scenario(lab).text, '/') + 1, diag));
-    rw_write_resolved(lab->scenario, drafts->out);
+    rw_write_resolved(&saved, drafts->out);
     return RW_OK;
 }
 
@@ -110,6 +124,7 @@ static rw_status run_everywhere(const rw_lab *lab, char *script, rw_diag *diag) 
 }
 
 static rw_status build(const rw_lab *lab, rw_diag *diag) {
+    RW_TRY(write_files(lab, lab->folder, draft_inputs, diag));
     RW_TRY(write_files(lab, rw_path_of("%s/plan", lab->folder).text, draft_plan, diag));
     RW_TRY(write_files(lab, lab->folder, draft_scripts, diag));
     RW_TRY(make_folder(rw_path_of("%s/failed", lab->folder).text, 0700, diag));

@@ -180,6 +180,19 @@ class Lab(Case):
             self.assertFalse(os.path.exists(f"/proc/{self.daemon}/ns/net"))
             self.assertFalse(Path("/run/railweave", self.name).exists())
 
+    def test_a_lab_keeps_the_files_that_it_was_built_from(self):
+        def star(hosts):
+            return f"{hosts + 1} 1 {hosts}\n{hosts}\n" + "".join(f"{h} {hosts} 1Gbps 1us 0\n" for h in range(hosts))
+        (self.dir / "star.txt").write_text(star(2))
+        (self.dir / "names.csv").write_text("device,name\nhost0,first\n")
+        self.up({"file": "star.txt"}, site={**ROUTED, "inventory": "names.csv"})
+        (self.dir / "star.txt").write_text(star(300))
+        (self.dir / "names.csv").unlink()
+        self.assertEqual(sorted(self.lab("exec", "--", "uname", "-n").stdout.split()), ["first", "host1"])
+        self.assertIn("down: 1 of 2", self.lab("fail", "first", "switch2").stdout)
+        Path("/run/railweave", self.name, "fabric.txt").write_text(star(300))
+        self.assertIn("300 servers", self.lab("exec", "--", "true", status=2).stderr)
+
     def test_a_large_fabric_is_refused(self):
         self.describe({"topology": "hpn", "hosts": 1920})
         self.assertRegex(self.lab("up", status=2).stderr, r"s.yaml:\d+: .*360 switches")
