@@ -153,6 +153,10 @@ class CommandLine(unittest.TestCase):
         self.assertIn("2 runs were already", self.railweave(*args, "fabric.cores=2").stderr)
         self.assertNotIn("already", self.railweave(*args, "fabric.cores=3").stderr)
 
+    def test_a_leaf_with_room_for_2_to_the_32_nics_is_drawn(self):
+        self.railweave("run", "s.yaml", "--set", "fabric={hosts: 1, gpus_per_host: 1024, hosts_per_leaf: 4194304}",
+                       "--out", "out")
+
     def test_full_output_exits_3(self):
         with open("/dev/full", "w") as full:
             self.assertIn("standard output", self.railweave("run", "s.yaml", status=3, stdout=full).stderr)

@@ -45,7 +45,8 @@ static uint32_t devices_per_box(const rw_scenario *scenario, place p, uint32_t i
     if (!p.row && scenario->fabric.nics <= MOST_NIC_BOXES)
         return 1;
     if (!p.row && scenario->fabric_settings.is_clos)
-        unit = clos->hosts_per_leaf * (clos->rails && p.rails > 1 ? 1 : scenario->fabric.host.nics);
+        unit = RW_MIN(clos->hosts_per_leaf, clos->hosts) *
+               (clos->rails && p.rails > 1 ? 1 : scenario->fabric.host.nics);
     uint32_t units = (uint32_t)rw_divide_up(in_strip, unit);
     /* A NIC's ports lead to as many leaves; and above the leaves, fewer boxes cross fewer lines. */
     uint32_t room = !p.row      ? MOST_BOXES / RW_MAX(clos->ports_per_nic, 1)
