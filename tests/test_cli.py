@@ -157,6 +157,22 @@ class CommandLine(unittest.TestCase):
         self.railweave("run", "s.yaml", "--set", "fabric={hosts: 1, gpus_per_host: 1024, hosts_per_leaf: 4194304}",
                        "--out", "out")
 
+    def test_a_setting_that_is_not_utf8_is_refused_before_the_run(self):
+        for command, *option in (("run", "--set", b"jobs.0.name=caf\xe9"), ("run", "--set", b"jobs.0.\xff=1"),
+                                 ("run", "--set", b"jobs.0.name=\xed\xa0\x80"),
+                                 ("plan", "--set", b"site.name=\xc0\xaf"),
+                                 ("compare", "--vary", b"jobs.0.name=a,\xe2\x82")):
+            self.assertIn("not UTF-8", self.railweave(command, "s.yaml", *option, "--json", status=2).stderr)
+
+    def test_names_of_files_and_in_files_may_be_any_bytes(self):
+        name = os.fsdecode(b"caf\xe9")
+        (self.dir / f"{name}.yaml").write_text(LONE_FLOW + "faults: [{switch: leaf0, kind: down, at: 1s}]\n")
+        (self.dir / name).write_bytes(b"0->1 start 0 size 4096 # \xe9\n")
+        for command in (["run"], ["compare", "--seeds=2"]):
+            done = self.railweave(*command, f"{name}.yaml", "--workload", name, "--json", "--out", name + ".out")
+            self.assertIn("caf?.yaml:5: this fault", json.loads(done.stdout)["warnings"][0])
+            (self.dir / f"{name}.out/report.html").read_text(encoding="utf-8")
+
     def test_full_output_exits_3(self):
         with open("/dev/full", "w") as full:
             self.assertIn("standard output", self.railweave("run", "s.yaml", status=3, stdout=full).stderr)

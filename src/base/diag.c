@@ -4,29 +4,39 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The length of the printable UTF-8 character at `at`, or 0 if there is none. */
-static size_t printable_length(const unsigned char *at) {
-    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+/* The length of the UTF-8 character at `text`, or 0 if there is none. */
+static size_t decode(const char *text, uint32_t *code) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *at = (const unsigned char *)text;
+    *code = at[0];
     if (at[0] < 0x80)
-        return at[0] >= ' ' && at[0] != 0x7f;
+        return 1;
     if (at[0] < 0xc0 || at[0] > 0xf4)
         return 0;
     size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
-    uint32_t code = at[0] & (0x7fU >> length);
+    *code &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
         if ((at[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (at[i] & 0x3fU);
+        *code = *code << 6 | (at[i] & 0x3fU);
     }
-    if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+    if (*code < least[length] || *code > 0x10ffff || (*code >= 0xd800 && *code < 0xe000))
         return 0;
     return length;
 }
 
+bool rw_is_utf8(const char *text) {
+    uint32_t code = 0;
+    for (size_t length; *text && (length = decode(text, &code));)
+        text += length;
+    return !*text;
+}
+
 void rw_make_printable(char *text) {
     while (*text) {
-        size_t length = printable_length((const unsigned char *)text);
-        if (length)
+        uint32_t code = 0;
+        size_t length = decode(text, &code);
+        if (length && code >= ' ' && (code < 0x7f || code >= 0xa0))
             text += length;
         else
             *text++ = '?';

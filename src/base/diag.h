@@ -2,6 +2,7 @@
 #ifndef RW_BASE_DIAG_H
 #define RW_BASE_DIAG_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -55,6 +56,7 @@ void rw_drop_repeated_warnings(rw_diag *diag, size_t from);
 /* Appends to the string in `text`, cutting what does not fit in `size` bytes. */
 void rw_append(char *text, size_t size, const char *format, ...) RW_PRINTF(3);
 
+bool rw_is_utf8(const char *text);
 /* Replaces control characters and broken UTF-8 with '?', in place. */
 void rw_make_printable(char *text);
 

@@ -26,7 +26,8 @@ typedef struct rw_node {
 /* Nodes and strings live in `arena`. `path` and `option` must live as long. */
 rw_status rw_document_read(const char *path, rw_arena *arena, rw_node **root, rw_diag *diag);
 /* Sets the node at a path such as "jobs.0.size", making what is missing on the way. The value is
- * YAML, or with `literal` the text itself; NULL empties the node. */
+ * YAML in UTF-8, or with `literal` the bytes themselves, as for a file's name; NULL empties the
+ * node. */
 rw_status rw_document_set(rw_node *root, const char *path, const char *value, bool literal,
                           const char *option, rw_arena *arena, rw_diag *diag);
 
