@@ -173,6 +173,15 @@ class CommandLine(unittest.TestCase):
             self.assertIn("caf?.yaml:5: this fault", json.loads(done.stdout)["warnings"][0])
             (self.dir / f"{name}.out/report.html").read_text(encoding="utf-8")
 
+    def test_an_earlier_capture_goes_unless_it_is_an_input(self):
+        self.railweave("run", "s.yaml", "--set", "record.capture=[gpu0, leaf0]", "--out", "out")
+        self.assertTrue((self.out / "capture.pcap").exists())
+        self.railweave("run", "s.yaml", "--out", "out")
+        self.assertEqual(sorted(os.listdir(self.out)), FILES)
+        (self.out / "capture.pcap").write_text(LONE_FLOW)
+        self.railweave("run", "out/capture.pcap", "--out", "out")
+        self.assertEqual((self.out / "capture.pcap").read_text(), LONE_FLOW)
+
     def test_full_output_exits_3(self):
         with open("/dev/full", "w") as full:
             self.assertIn("standard output", self.railweave("run", "s.yaml", status=3, stdout=full).stderr)

@@ -1,5 +1,9 @@
 #include "report/folder.h"
 
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "report/page.h"
 #include "report/report.h"
 #include "report/telemetry.h"
@@ -60,7 +64,7 @@ static bool write_file(file which, const rw_result *result, const rw_diag *diag,
 }
 
 static rw_status write_drafts(rw_drafts *drafts, const rw_result *result, rw_diag *diag) {
-    RW_TRY(rw_drafts_begin(drafts, diag));
+    RW_TRY(rw_begin_output(drafts, result->scenario, diag));
     for (file which = 0; which < FILES; which++) {
         if (!is_wanted(which, result->scenario))
             continue;
@@ -87,7 +91,16 @@ rw_status rw_begin_page(rw_drafts *drafts, const char *input, const char *other_
 
 rw_status rw_write_folder(const char *folder, const rw_result *result, rw_diag *diag) {
     rw_drafts drafts = {.folder = folder};
-    return rw_drafts_end(&drafts, write_drafts(&drafts, result, diag), diag);
+    rw_status status = write_drafts(&drafts, result, diag);
+    /* An earlier run's capture would pass for this one's. What must not be replaced stays. */
+    bool is_stale = status == RW_OK && !is_wanted(CAPTURE, result->scenario) &&
+                    rw_drafts_check(&drafts, names[CAPTURE], diag) == RW_OK;
+    RW_TRY(rw_drafts_end(&drafts, status, diag));
+    rw_path capture = rw_path_of("%s/%s", folder, names[CAPTURE]);
+    if (is_stale && unlink(capture.text) != 0 && errno != ENOENT)
+        return rw_fail(diag, RW_ESYSTEM, "cannot remove the earlier %.800s: %s", capture.text,
+                       strerror(errno));
+    return RW_OK;
 }
 
 rw_status rw_begin_output(rw_drafts *drafts, const rw_scenario *scenario, rw_diag *diag) {
