@@ -103,8 +103,10 @@ int main(int argc, char **argv) {
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     int status = dispatch(argc - 1, argv + 1);
+    errno = 0;
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        fprintf(stderr, "railweave: cannot write to standard output: %s\n", strerror(errno));
+        fprintf(stderr, "railweave: cannot write to standard output: %s\n",
+                strerror(errno ? errno : EIO));
         return RW_EXIT_REFUSED;
     }
     return status;

@@ -1,3 +1,7 @@
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/drafts.h"
 #include "base/text_file.h"
 #include "base/words.h"
 #include "support.h"
@@ -51,6 +55,17 @@ static void diag__keeps_messages_printable(void **state) {
     assert_string_equal(diag.error, "f:2: ?[2J ? \xe8\xae\xad?");
 }
 
-RUN_TESTS(TEST(read_text_file__takes_every_encoding_and_line_end),
+static void drafts_end__discards_a_file_after_any_failed_call(void **state) {
+    rw_drafts drafts = {.folder = "out"};
+    assert_int_equal(rw_drafts_begin(&drafts, &diag), RW_OK);
+    assert_int_equal(rw_drafts_open(&drafts, "short", &diag), RW_OK);
+    assert_int_equal(fgetc(drafts.out), EOF); /* Marks the stream, and leaves nothing to flush. */
+    errno = 0;
+    assert_int_equal(rw_drafts_end(&drafts, RW_OK, &diag), RW_ESYSTEM);
+    assert_int_equal(access("out/short", F_OK), -1);
+}
+
+RUN_TESTS(TEST(drafts_end__discards_a_file_after_any_failed_call),
+          TEST(read_text_file__takes_every_encoding_and_line_end),
           TEST(read_text_file__refuses_binary_and_oversized_files),
           TEST(words__skip_blanks_and_comments), TEST(diag__keeps_messages_printable))
