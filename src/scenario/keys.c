@@ -200,6 +200,8 @@ static rw_status bind_group(binder *b, const rw_node *map, const rw_node *group)
 
 rw_status rw_section_read(rw_section *section, const rw_key_table *table, void *values,
                           const rw_node *map, rw_where where, rw_arena *arena, rw_diag *diag) {
+    if (table->count > RW_MAX_KEYS)
+        return rw_fail(diag, RW_EINTERNAL, "%s has more keys than RW_MAX_KEYS", table->name);
     *section = (rw_section){.table = table, .values = values, .where = map ? map->where : where};
     for (const rw_key *key = table->keys; key < table->keys + table->count; key++)
         if (key->fallback)

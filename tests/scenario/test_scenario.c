@@ -115,6 +115,15 @@ static void paths__are_relative_to_the_scenario(void **state) {
     assert_int_equal(run_file("folder/s.yaml", 1)->result.jobs[0].bytes, 7);
 }
 
-RUN_TESTS(TEST(bad_input__gets_its_line_cause_and_fix), TEST(saved_any_way__reads_the_same),
+static void section_read__refuses_a_table_that_it_has_no_room_for(void **state) {
+    static const rw_key keys[RW_MAX_KEYS + 1];
+    const rw_key_table table = {"a long table", keys, RW_LENGTH(keys), NULL};
+    rw_section section;
+    assert_int_equal(rw_section_read(&section, &table, NULL, NULL, RW_NOWHERE, NULL, &diag),
+                     RW_EINTERNAL);
+}
+
+RUN_TESTS(TEST(section_read__refuses_a_table_that_it_has_no_room_for),
+          TEST(bad_input__gets_its_line_cause_and_fix), TEST(saved_any_way__reads_the_same),
           TEST(setting_without_effect__is_a_warning), TEST(overrides__replace_and_add_keys),
           TEST(paths__are_relative_to_the_scenario))
