@@ -81,6 +81,10 @@ static const char *find_scale(const char *name, rw_unit unit, uint64_t *scale) {
     *scale = unit == RW_SIZE && !*name ? 1 : scale_of(suffixes[unit], name);
     if (unit == RW_TIME && !*scale)
         *scale = scale_of(other_times, name);
+    /* A unit in one case alone says nothing by its b, but Mb and Gib are how bits are written. */
+    if (*scale > 1 && unit == RW_SIZE && isupper((unsigned char)*name) &&
+        name[strlen(name) - 1] == 'b')
+        return "could be bits or bytes; write a size in bytes, as in 2MB or 2MiB";
     if (*scale)
         return NULL;
     if (unit == RW_COUNT)
