@@ -164,6 +164,24 @@ static rw_status check_fit(const rw_section *section, const rw_training *t, rw_d
     return RW_OK;
 }
 
+#define EQUAL_SHARES "; the GPUs get equal shares here, which a real job cannot give them"
+
+static void warn_of_uneven_splits(const rw_section *section, const rw_training *t, rw_diag *diag) {
+    const rw_model *m = &t->model;
+    uint32_t tensor = t->parallel.tensor, expert = t->parallel.expert;
+    if (m->heads % tensor)
+        rw_warn(diag, rw_where_given(section, "parallel.tensor"),
+                "tensor %u does not divide the model's %u heads" EQUAL_SHARES, tensor, m->heads);
+    else if (m->kv_heads % tensor && tensor % m->kv_heads) /* Fewer than the GPUs are copied. */
+        rw_warn(diag, rw_where_given(section, "parallel.tensor"),
+                "tensor %u does not divide the model's %u kv_heads" EQUAL_SHARES, tensor,
+                m->kv_heads);
+    if (m->experts % expert)
+        rw_warn(diag, rw_where_given(section, "parallel.expert"),
+                "expert %u does not divide the model's %u experts" EQUAL_SHARES, expert,
+                m->experts);
+}
+
 rw_status rw_add_model(const rw_job_reader *r, rw_job_settings *s, rw_job *job, bool packed,
                        const rw_collective_options *options) {
     RW_TRY(read_model(s->model, &s->training.model, r->arena, r->diag));
@@ -174,6 +192,7 @@ rw_status rw_add_model(const rw_job_reader *r, rw_job_settings *s, rw_job *job, 
     training.sharding = (rw_sharding)RW_MIN(s->sharding, RW_SHARD_WEIGHTS);
     training.interleave = training.parallel.pipeline > 1 ? training.interleave : 1;
     RW_TRY(check_fit(&s->section, &training, r->diag));
+    warn_of_uneven_splits(&s->section, &training, r->diag);
     RW_TRY(rw_lay_out(r->workload, job, &training.parallel, packed, r->diag));
     rw_job storage = {0};
     rw_status status =
