@@ -117,6 +117,9 @@ static void write_scalar(const rw_key *key, const void *field, FILE *out) {
 static bool is_written(const rw_section *section, const rw_key *key, const void *field) {
     if (key->needs & ~section->traits)
         return false;
+    /* Written out, such a default would be called idle once there are jobs that do not need it. */
+    if (key->needs & section->presumed && !section->given[key - section->table->keys])
+        return false;
     if (key->type == RW_KEY_PATH)
         return *(const char *const *)field != NULL;
     if (key->type == RW_KEY_NODE)

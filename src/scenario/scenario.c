@@ -50,7 +50,12 @@ static rw_status read_top(rw_scenario *s, const char *path, const rw_override *o
 static rw_status size_without_jobs(rw_scenario *s, rw_diag *diag) {
     RW_TRY(rw_regions_find(&s->regions, &s->fabric, diag));
     RW_TRY(rw_size_network(&s->network, &s->fabric, &s->regions, &s->arena, diag));
+    size_t warned = diag->warning_count;
+    rw_settle_network(&s->network, false, false, false, diag);
+    uint32_t certain = s->network.section.traits;
+    diag->warning_count = warned;
     rw_settle_network(&s->network, true, true, true, diag);
+    s->network.section.presumed = s->network.section.traits & ~certain;
     return RW_OK;
 }
 

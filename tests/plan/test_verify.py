@@ -213,6 +213,14 @@ class Mistakes(Wiring):
         self.assertAlmostEqual(found["time_us"] / planned["time_us"], 2, delta=0.25)  # Two flows share one uplink.
         self.assertEqual(self.verify(source="found/found.csv"), self.verify())
 
+    def test_the_fabric_as_found_takes_any_job_without_a_warning(self):
+        self.survey()
+        self.verify("--out", "found")
+        for job in ("{collective: allreduce, size: 1MB}", "{pattern: shift, distance: 2, size: 1MB}"):
+            self.assertEqual(self.railweave("run", "found/found.yaml", "--set", f"jobs=[{job}]").stderr, "")
+        self.verify("--out", "found", "--set", "network.convergence=3ms")
+        self.assertIn("convergence: 3ms", (self.dir / "found/found.yaml").read_text())
+
     def test_a_swapped_rail_is_in_the_fabric_as_found(self):
         self.exchange(("host0", "nic0p0"), ("host0", "nic1p0"))
         self.survey()
