@@ -58,6 +58,7 @@ bool rw_write_explanation_json(const rw_explanation *e, const rw_diag *diag, FIL
     static const char *const gaps[] = {[RW_AS_PREDICTED] = "normal",
                                        [RW_SLOWER] = "slow",
                                        [RW_FASTER] = "fast",
+                                       [RW_TOO_SMALL] = "small",
                                        [RW_UNPREDICTED] = "stalled"};
     json_t *root = json_object(), *rows = json_array(), *fitted = json_object(),
            *findings = json_array();

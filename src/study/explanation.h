@@ -19,7 +19,7 @@ typedef struct {
     uint64_t given, value;
 } rw_fitted;
 
-typedef enum { RW_AS_PREDICTED, RW_SLOWER, RW_FASTER, RW_UNPREDICTED } rw_gap;
+typedef enum { RW_AS_PREDICTED, RW_SLOWER, RW_FASTER, RW_TOO_SMALL, RW_UNPREDICTED } rw_gap;
 
 /* The caller sets the first block of fields, and zeroes the rest. */
 typedef struct {

@@ -121,10 +121,28 @@ static rw_status time_ring(const inquiry *q, rw_time *time) {
     return RW_OK;
 }
 
+/* Whether a message of next to nothing is predicted to take over half as long as the largest. */
+static rw_status find_if_too_small(const inquiry *q, bool *too_small) {
+    enum { TINY_BYTES = 8 };
+    rw_time least = 0;
+    RW_TRY(rw_try_prediction(q->predictor, RW_MIN(q->largest->size, TINY_BYTES), &least, q->diag));
+    *too_small = least > q->largest->predicted / 2;
+    return RW_OK;
+}
+
 static rw_status give_verdict(inquiry *q) {
     rw_explanation *e = q->explanation;
     const rw_explained_row *row = q->largest;
     rw_time predicted = row->predicted;
+    bool too_small = false;
+    RW_TRY(find_if_too_small(q, &too_small));
+    if (too_small) {
+        e->gap = RW_TOO_SMALL;
+        return FIND(q,
+                    "Too small to judge bandwidth: the log stops at %s, where most of the time "
+                    "is latency. Measure larger sizes, as with -e 4G.",
+                    rw_spell_rounded(row->size, RW_SIZE).text);
+    }
     RW_TRY(time_ring(q, &predicted));
     q->settings = q->predictor->settings.count;
     e->gap = is_normal(row->measured, predicted) ? RW_AS_PREDICTED

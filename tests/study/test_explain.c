@@ -102,6 +102,20 @@ static void gaps__name_what_would_give_them(void **state) {
     assert_true(explanation.gap == RW_FASTER && finds("Small messages"));
 }
 
+/* 32 bytes take under a nanosecond of any link here, so no time says anything of a rate. */
+static void log_of_tiny_sizes__is_too_small_to_judge(void **state) {
+    static const char *const logs[] = {
+        "8 2 float sum -1 1.0 0.01 0.02 0\n32 8 float sum -1 1.0 0.03 0.06 0\n",
+        "8 2 float sum -1 900.0 0.00 0.00 0\n32 8 float sum -1 900.0 0.00 0.00 0\n"};
+    for (size_t i = 0; i < RW_LENGTH(logs); i++) {
+        write_file("log", logs[i]);
+        assert_int_equal(explain(CLUSTER, "allreduce", false), RW_OK);
+        assert_int_equal(explanation.gap, RW_TOO_SMALL);
+        assert_true(finds("the log stops at 32 B") && finds("Small messages"));
+        assert_false(finds("NIC"));
+    }
+}
+
 /* A step of 5 us holds about 0.2 us of cables and switches. */
 static void fit__finds_the_values_behind_a_sweep(void **state) {
     write_sweep("", 32, 5, 300);
@@ -140,6 +154,7 @@ static void logs_that_do_not_fit__are_refused(void **state) {
 }
 
 RUN_TESTS(TEST(rows__read_alike_in_every_form), TEST(healthy_run__is_normal_and_blames_nothing),
-          TEST(gaps__name_what_would_give_them), TEST(fit__finds_the_values_behind_a_sweep),
+          TEST(gaps__name_what_would_give_them), TEST(log_of_tiny_sizes__is_too_small_to_judge),
+          TEST(fit__finds_the_values_behind_a_sweep),
           TEST(ranks__come_from_the_list_or_the_bandwidths),
           TEST(logs_that_do_not_fit__are_refused))
