@@ -105,7 +105,22 @@ static bool is_absent(const rw_wiring *w, uint32_t port) {
     return true;
 }
 
-static const char *word_fix(rw_wiring *w, const rw_mistake *m) {
+/* Whether the plug to move waits for a port whose plug waits for another, and so on back to its
+ * own. `bound_for` gives, by socket and from 1, where its plug must go. A chain is erased as it is
+ * followed, so only the first of a ring gets true. */
+static bool opens_ring(uint32_t *bound_for, const rw_mistake *m) {
+    uint32_t socket = m->sockets[0];
+    if (m->kind != RW_MISWIRED || !bound_for[socket])
+        return false;
+    while (bound_for[socket]) {
+        uint32_t next = bound_for[socket] - 1;
+        bound_for[socket] = 0;
+        socket = next;
+    }
+    return socket == m->sockets[0];
+}
+
+static const char *word_fix(rw_wiring *w, const rw_mistake *m, bool goes_first) {
     rw_path first = spell(w, m->sockets[0]), second = spell(w, m->sockets[1]);
     if (m->kind == RW_SWAPPED)
         return rw_arena_print(&w->arena, "exchange the plugs in %s and %s", first.text,
@@ -117,7 +132,9 @@ static const char *word_fix(rw_wiring *w, const rw_mistake *m) {
         return rw_arena_print(
             &w->arena, "move the plug in %s to %s%s; its other end stays in %s%s", first.text,
             spell(w, m->sockets[2]).text,
-            w->sockets.items[m->sockets[2]].peer == RW_NONE ? "" : ", once that is free",
+            goes_first ? ": pull it out first, to free its port for another, and put it in last"
+            : w->sockets.items[m->sockets[2]].peer == RW_NONE ? ""
+                                                              : ", once that is free",
             second.text,
             w->sockets.items[m->sockets[0]].device == RW_NONE
                 ? "; or, if that is the right device, name it in site.inventory"
@@ -125,8 +142,11 @@ static const char *word_fix(rw_wiring *w, const rw_mistake *m) {
     uint32_t absent = m->sockets[!is_absent(w, m->sockets[0])];
     rw_path hint = {""};
     if (is_absent(w, absent))
-        hint = rw_path_of("; nothing was heard of %s, so first see that it is on and sends LLDP",
-                          w->sockets.items[absent].device_name);
+        hint = rw_path_of(
+            w->survey->has_lldp
+                ? "; nothing was heard of %s, so first see that it is on and sends LLDP"
+                : "; the list never names %s, so first see that it is there and has that name",
+            w->sockets.items[absent].device_name);
     return rw_arena_print(&w->arena, "connect %s to %s with the cable %s%s", first.text,
                           second.text, rw_cable_label(w->plan, m->cables[0]).text, hint.text);
 }
@@ -143,6 +163,23 @@ static int compare_mistakes(const void *left, const void *right) {
                                           : RW_COMPARE(a->sockets[1], b->sockets[1]);
 }
 
+/* Call once they are sorted, so that the plug to pull first is also the first listed of its ring.
+ */
+static bool word_fixes(rw_wiring *w) {
+    rw_mistake *first = w->mistakes.items, *end = first + w->mistakes.count;
+    uint32_t *bound_for = RW_NEW(uint32_t, w->sockets.count);
+    bool fits = bound_for != NULL;
+    for (const rw_mistake *m = first; fits && m < end; m++)
+        if (m->kind == RW_MISWIRED)
+            bound_for[m->sockets[0]] = m->sockets[2] + 1;
+    for (rw_mistake *m = first; fits && m < end; m++) {
+        m->fix = word_fix(w, m, opens_ring(bound_for, m));
+        fits = m->fix != NULL;
+    }
+    free(bound_for);
+    return fits;
+}
+
 static bool assess(assessor *a, bool *is_lost) {
     rw_mistake *mistakes = a->wiring->mistakes.items;
     size_t total = a->wiring->mistakes.count;
@@ -153,13 +190,10 @@ static bool assess(assessor *a, bool *is_lost) {
         fits &= mark(a, &mistakes[i]);
     for (size_t i = 0; i < total; i++)
         fits &= charge(a, &mistakes[i], is_lost);
-    for (size_t i = 0; i < total; i++) {
+    for (size_t i = 0; i < total; i++)
         share_out(a, &mistakes[i], is_lost);
-        mistakes[i].fix = word_fix(a->wiring, &mistakes[i]);
-        fits &= mistakes[i].fix != NULL;
-    }
     qsort(mistakes, total, sizeof *mistakes, compare_mistakes);
-    return fits;
+    return fits && word_fixes(a->wiring);
 }
 
 rw_status rw_assess_mistakes(rw_wiring *w, rw_diag *diag) {

@@ -49,7 +49,7 @@ static rw_status read_file(rw_survey *survey, const rw_plan *plan, const char *p
         RW_TRY(rw_read_cable_list(survey, plan, path, alone && device == RW_NONE ? NULL : &found,
                                   diag));
     if (!found && device != RW_NONE) {
-        survey->heard[device] = true;
+        survey->heard[device] = survey->has_lldp = true;
         RW_TRY(rw_read_lldp(survey, plan->devices.items[device].hostname, path, diag));
     } else if (!found && !alone) {
         rw_warn(diag, (rw_where){path, 0}, "skipped, since no device of the plan has that name");

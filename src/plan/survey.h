@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct {
     RW_VECTOR(rw_sighting) sightings;
-    bool *heard; /* By device: it has a file, or stands in a cable list. */
+    bool *heard;   /* By device: it has a file, or stands in a cable list. */
+    bool has_lldp; /* Not only cable lists were read. */
     RW_VECTOR(const char *) files;
     rw_arena arena;
 } rw_survey;

@@ -185,6 +185,24 @@ class Mistakes(Wiring):
         self.assertEqual((error["kind"], error["wrong_rail"]), ("miswired", True))
         self.assertIn("move the plug in leaf2 swp40 to leaf0 swp1", error["fix"])
 
+    def test_each_ring_of_plugs_has_one_to_pull_first(self):
+        for host in ("host0", "host3"):
+            self.exchange((host, "nic0p0"), (host, "nic0p1"))
+            self.exchange((host, "nic0p0"), (host, "nic1p0"))
+        errors = self.errors()
+        self.assertEqual([e["kind"] for e in errors], ["miswired"] * 6)
+        for host in ("host0", "host3"):
+            fixes = [e["fix"] for e in errors if ports_of(e)[0][0] == host]
+            self.assertEqual([("pull it out first" in fix, "once that is free" in fix) for fix in fixes],
+                             [(True, False), (False, True), (False, True)])
+
+    def test_an_absent_device_gets_advice_that_fits_the_input(self):
+        for port in [port for port in self.peers if port[0] == "host0"]:
+            self.pull(port)
+        self.survey(silent=["host0"])
+        self.assertIn("sends LLDP", self.verify("--out", "found")["errors"][0]["fix"])
+        self.assertRegex(self.verify(source="found/found.csv")["errors"][0]["fix"], "the list never names host0[^L]*$")
+
     def test_a_wrong_device_shows_even_if_ports_are_only_addresses(self):
         self.exchange(("host0", "nic0p0"), ("host2", "nic0p0"))
         errors = self.errors(hear=lambda at, d, p: Heard(at, d, mac(d), "mac", mac(d, p), ""))
