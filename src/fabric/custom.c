@@ -5,12 +5,52 @@
 #include <strings.h>
 
 #include "base/names.h"
+#include "base/suggest.h"
+
+static uint32_t number_after(const char *prefix, const char *name) {
+    if (strncasecmp(name, prefix, strlen(prefix)) != 0)
+        return RW_NONE;
+    const char *digits = name + strlen(prefix);
+    if (!*digits || digits[strspn(digits, "0123456789")])
+        return RW_NONE;
+    unsigned long long number = strtoull(digits, NULL, 10);
+    return (uint32_t)RW_MIN(number, RW_MAX_GPUS);
+}
 
 uint32_t rw_gpu_named(const char *name) {
-    if (strncasecmp(name, "gpu", 3) != 0 || !name[3] || name[3 + strspn(name + 3, "0123456789")])
-        return RW_NONE;
-    unsigned long long number = strtoull(name + 3, NULL, 10);
-    return (uint32_t)RW_MIN(number, RW_MAX_GPUS);
+    return number_after("gpu", name);
+}
+
+static rw_status fail_unknown_device(const rw_fabric *fabric, const char *name, rw_where where,
+                                     rw_diag *diag) {
+    uint32_t host = number_after("host", name), each = fabric->host.gpus;
+    if (host < fabric->hosts && each == 1)
+        return rw_fail_at(diag, where, "a scenario names a host by its GPU; for %.60s write gpu%u",
+                          name, host);
+    if (host < fabric->hosts)
+        return rw_fail_at(
+            diag, where,
+            "a scenario names a host's NIC by its GPU; for %.60s write one of gpu%u to gpu%u", name,
+            host * each, (host + 1) * each - 1);
+    rw_suggestion suggestion = {.typed = name};
+    rw_suggestion_offer(&suggestion, "gpu0");
+    for (size_t i = 0; i < fabric->switches.count; i++)
+        rw_suggestion_offer(&suggestion, fabric->switches.items[i].name);
+    return rw_fail_at(diag, where, "the fabric has GPUs 0 to %u and no device '%.60s'; %s",
+                      fabric->gpus - 1, name, rw_suggestion_advice(&suggestion));
+}
+
+rw_status rw_device_named(const rw_fabric *fabric, const char *name, rw_where where,
+                          uint32_t *device, rw_diag *diag) {
+    uint32_t gpu = rw_gpu_named(name);
+    if (gpu < fabric->gpus) {
+        *device = rw_nic_of_gpu(fabric, gpu);
+        return RW_OK;
+    }
+    for (*device = fabric->nics; *device < rw_device_count(fabric); ++*device)
+        if (strcasecmp(name, fabric->switches.items[*device - fabric->nics].name) == 0)
+            return RW_OK;
+    return fail_unknown_device(fabric, name, where, diag);
 }
 
 static rw_status count_hosts(const rw_custom *custom, uint32_t *hosts, rw_diag *diag) {

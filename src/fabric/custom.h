@@ -20,6 +20,9 @@ typedef struct {
 
 /* The N of "gpuN", capped at RW_MAX_GPUS, or RW_NONE for any other name. */
 uint32_t rw_gpu_named(const char *name);
+/* Finds a device of any fabric, or suggests one. A GPU's name stands for its NIC. */
+rw_status rw_device_named(const rw_fabric *fabric, const char *name, rw_where where,
+                          uint32_t *device, rw_diag *diag);
 /* Fills a zeroed fabric. */
 rw_status rw_custom_build(const rw_custom *custom, rw_fabric *fabric, rw_where where,
                           rw_diag *diag);

@@ -39,13 +39,12 @@ static uint64_t pair_of(const uint32_t *ends) {
 
 static rw_status find_ends(const rewiring *r, const rw_named_cable *cable, uint32_t *ends) {
     for (int end = 0; end < 2; end++) {
-        uint32_t gpu = rw_gpu_named(cable->ends[end]);
+        /* The index spares a long list a search of all switches for each cable. */
         const rw_name *found = rw_names_find(&r->switches, 0, cable->ends[end]);
-        if (!found && gpu >= r->fabric->gpus)
-            return rw_fail_at(r->diag, cable->where,
-                              "the fabric has GPUs 0 to %u and no device '%.60s'",
-                              r->fabric->gpus - 1, cable->ends[end]);
-        ends[end] = found ? found->value : rw_nic_of_gpu(r->fabric, gpu);
+        if (found)
+            ends[end] = found->value;
+        else
+            RW_TRY(rw_device_named(r->fabric, cable->ends[end], cable->where, &ends[end], r->diag));
     }
     if (ends[0] == ends[1])
         return rw_fail_at(r->diag, cable->where, "this link joins %.60s to itself", cable->ends[0]);

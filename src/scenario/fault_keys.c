@@ -1,8 +1,5 @@
 #include "scenario/fault_keys.h"
 
-#include <strings.h>
-
-#include "base/suggest.h"
 #include "fabric/custom.h"
 
 static const char *kind_name(uint32_t index) {
@@ -36,23 +33,6 @@ static const rw_key keys[] = {
 };
 
 const rw_key_table rw_fault_keys = {"a fault", keys, RW_LENGTH(keys), traits};
-
-rw_status rw_device_named(const rw_fabric *fabric, const char *name, rw_where where,
-                          uint32_t *device, rw_diag *diag) {
-    uint32_t gpu = rw_gpu_named(name);
-    if (gpu < fabric->gpus) {
-        *device = rw_nic_of_gpu(fabric, gpu);
-        return RW_OK;
-    }
-    for (*device = fabric->nics; *device < rw_device_count(fabric); ++*device)
-        if (strcasecmp(name, fabric->switches.items[*device - fabric->nics].name) == 0)
-            return RW_OK;
-    rw_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < fabric->switches.count; i++)
-        rw_suggestion_offer(&suggestion, fabric->switches.items[i].name);
-    return rw_fail_at(diag, where, "the fabric has GPUs 0 to %u and no device '%.60s'; %s",
-                      fabric->gpus - 1, name, rw_suggestion_advice(&suggestion));
-}
 
 static rw_status find_devices(rw_fault_settings *s, const rw_fabric *fabric, rw_diag *diag) {
     uint32_t *devices = s->fault.devices;

@@ -17,9 +17,6 @@ typedef struct {
 
 extern const rw_key_table rw_fault_keys;
 
-/* A GPU's name stands for its NIC. */
-rw_status rw_device_named(const rw_fabric *fabric, const char *name, rw_where where,
-                          uint32_t *device, rw_diag *diag);
 /* `list` may be NULL or empty. `settings` gets an array in the arena. */
 rw_status rw_read_faults(const rw_node *list, const rw_fabric *fabric, rw_faults *faults,
                          rw_fault_settings **settings, rw_arena *arena, rw_diag *diag);

@@ -1,7 +1,6 @@
 #include "scenario/record_keys.h"
 
 #include "fabric/custom.h"
-#include "scenario/fault_keys.h"
 
 enum { ENABLED = 1 << 0, CAPTURES = 1 << 1 };
 static const char *const traits[] = {"'enabled: true'", "a link to capture"};
