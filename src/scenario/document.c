@@ -1,5 +1,6 @@
 #include "scenario/document.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -67,6 +68,8 @@ static rw_status begin_value(builder *b, const yaml_event_t *event, rw_where whe
     if (!node)
         RW_TRY(new_node(b, where, &node));
     b->awaiting_value = is_key ? node : NULL;
+    if (event->type == YAML_SCALAR_EVENT && event->data.scalar.length)
+        node->where = where; /* It may stand on a line after its key. */
     if (event->type == YAML_SCALAR_EVENT)
         return scalar_text(b, event, where, is_key ? &node->key : &node->text);
     if (is_key)
@@ -99,6 +102,28 @@ static rw_status take_event(builder *b, const yaml_event_t *event) {
     }
 }
 
+bool rw_lacks_space_after_colon(const char *text) {
+    const char *end = text;
+    while (isalnum((unsigned char)*end) || *end == '_')
+        end++;
+    return end > text && *end == ':' && !strchr(" \t\n", end[1]);
+}
+
+/* YAML takes such a line for text, and stumbles only on a later one. */
+static rw_status check_colons(const builder *b, size_t last_line) {
+    const char *text = b->text;
+    for (size_t line = 0; *text && line <= last_line; line++) {
+        text += strspn(text, " -");
+        int length = (int)strcspn(text, "\n");
+        if (rw_lacks_space_after_colon(text))
+            return rw_fail_at(b->diag, at_line(b, line),
+                              "not valid YAML: put a space after the colon in '%.*s'",
+                              RW_MIN(length, 60), text);
+        text += length + (text[length] != '\0');
+    }
+    return RW_OK;
+}
+
 static rw_status fail_syntax(const builder *b, const yaml_parser_t *parser) {
     if (parser->error == YAML_MEMORY_ERROR)
         return rw_fail_memory(b->diag);
@@ -109,6 +134,7 @@ static rw_status fail_syntax(const builder *b, const yaml_parser_t *parser) {
         return rw_fail_at(b->diag, at_line(b, line), "%s; save the file as UTF-8 text",
                           parser->problem);
     }
+    RW_TRY(check_colons(b, parser->problem_mark.line));
     char context[120] = "";
     if (parser->context && b->has_lines)
         rw_append(context, sizeof context, " %s begun on line %zu", parser->context,

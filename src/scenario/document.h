@@ -31,6 +31,9 @@ rw_status rw_document_read(const char *path, rw_arena *arena, rw_node **root, rw
 rw_status rw_document_set(rw_node *root, const char *path, const char *value, bool literal,
                           const char *option, rw_arena *arena, rw_diag *diag);
 
+/* Whether the text begins as "hosts:4" does. */
+bool rw_lacks_space_after_colon(const char *text);
+
 static inline bool rw_node_is_empty(const rw_node *node) {
     return node->kind == RW_SCALAR && !*node->text;
 }

@@ -149,6 +149,10 @@ static rw_status fail_unknown(const rw_key_table *table, const rw_node *node, co
 }
 
 static rw_status need_map(const rw_node *node, const char *name, rw_diag *diag) {
+    if (rw_lacks_space_after_colon(node->text))
+        return rw_fail_at(diag, node->where,
+                          "%s must hold keys; put a space after the colon in '%.60s'", name,
+                          node->text);
     if (node->kind != RW_MAP && !rw_node_is_empty(node))
         return rw_fail_at(diag, node->where, "%s must hold keys, each written as 'key: value'",
                           name);
