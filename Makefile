@@ -71,7 +71,7 @@ format:
 bench: all
 	@scripts/install-packages bench outside
 	python3 -B bench/speed.py $(BUILD)/railweave
-		python3 -B bench/scale.py $(BUILD)/railweave
+	python3 -B bench/scale.py $(BUILD)/railweave
 	python3 -B bench/agreement.py $(BUILD)/railweave
 	python3 -B bench/recording.py $(BUILD)/railweave
 	python3 -B bench/plan_speed.py $(BUILD)/railweave
@@ -79,7 +79,6 @@ bench: all
 	python3 -B bench/training.py $(BUILD)/railweave
 	python3 -B bench/calibration.py $(BUILD)/railweave
 	python3 -B bench/live_speed.py $(BUILD)/railweave
-
 
 claims: all
 	@scripts/install-packages bench

@@ -12,7 +12,7 @@ static void write_values(const rw_key *key, FILE *out) {
             fprintf(out, "%s`%s`", i ? ", " : "", key->choice(i));
     } else if (key->type == RW_KEY_REAL) {
         fprintf(out, "%g to %g", key->least, key->most);
-    } else if (key->type == RW_KEY_SEED) {
+    } else if (key->type == RW_KEY_SEED && key->most >= 0x1p63) {
         fputs("a whole number below 2^63", out);
     } else if (key->type < RW_KEY_REAL) {
         fprintf(out, "%s to %s", rw_spell_exact((uint64_t)key->least, rw_key_unit(key)).text,
