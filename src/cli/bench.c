@@ -175,14 +175,6 @@ static rw_status run_local_ranks(const rw_bench_options *options, bool *good_new
     return status;
 }
 
-static void stop(int number) {
-    static const char message[] = "railweave: interrupted\n";
-    ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
-    (void)written;
-    (void)number;
-    _exit(RW_EXIT_BAD_NEWS);
-}
-
 static rw_status bench(int argc, char **argv, bool *good_news, rw_diag *diag) {
     rw_bench_options options;
     RW_TRY(rw_read_bench_options(&options, argc, argv, diag));
@@ -190,8 +182,6 @@ static rw_status bench(int argc, char **argv, bool *good_news, rw_diag *diag) {
         rw_write_bench_usage(stdout);
         return RW_OK;
     }
-    (void)signal(SIGINT, stop);
-    (void)signal(SIGTERM, stop);
     return options.ranks ? run_local_ranks(&options, good_news, diag)
                          : run_rank(&options, NULL, good_news, diag);
 }

@@ -64,32 +64,28 @@ static rw_status read_number(const option *o, const char *text, uint64_t *value,
     return rw_check_range(o->name, o->unit, *value, o->least, o->most, RW_NOWHERE, diag);
 }
 
-static rw_status read_name(const char *what, const char *text, const char *const *names,
-                           uint32_t count, uint32_t *index, rw_diag *diag) {
+static rw_status fail_unknown(const char *what, const char *text, const char *const *names,
+                              uint32_t count, rw_diag *diag) {
     rw_suggestion suggestion = {.typed = text};
-    for (*index = 0; *index < count; ++*index) {
-        if (strcmp(text, names[*index]) == 0)
-            return RW_OK;
-        rw_suggestion_offer(&suggestion, names[*index]);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        rw_suggestion_offer(&suggestion, names[i]);
     return rw_fail(diag, RW_EINPUT, "unknown %s '%.60s'; %s", what, text,
                    rw_suggestion_advice(&suggestion));
 }
 
+static rw_status read_name(const char *what, const char *text, const char *const *names,
+                           uint32_t count, uint32_t *index, rw_diag *diag) {
+    for (*index = 0; *index < count; ++*index)
+        if (strcmp(text, names[*index]) == 0)
+            return RW_OK;
+    return fail_unknown(what, text, names, count, diag);
+}
+
 static const char *usual_name(const char *name) {
-    static const char *const aliases[][2] = {{"fp16", "half"},
-                                             {"float16", "half"},
-                                             {"bf16", "bfloat16"},
-                                             {"fp32", "float"},
-                                             {"float32", "float"},
-                                             {"fp64", "double"},
-                                             {"int", "int32"},
-                                             {"float64", "double"},
-                                             {"product", "prod"},
-                                             {"average", "avg"},
-                                             {"all_reduce", "allreduce"},
-                                             {"all_gather", "allgather"},
-                                             {"reduce_scatter", "reducescatter"}};
+    static const char *const aliases[][2] = {
+        {"fp16", "half"},     {"float16", "half"}, {"bf16", "bfloat16"}, {"fp32", "float"},
+        {"float32", "float"}, {"fp64", "double"},  {"int", "int32"},     {"float64", "double"},
+        {"product", "prod"},  {"average", "avg"}};
     for (size_t i = 0; i < RW_LENGTH(aliases); i++)
         if (strcmp(name, aliases[i][0]) == 0)
             return aliases[i][1];
@@ -145,7 +141,6 @@ static rw_status read_option(rw_bench_options *b, char **argv, int *at, rw_diag 
 rw_status rw_read_bench_options(rw_bench_options *b, int argc, char **argv, rw_diag *diag) {
     *b = (rw_bench_options){RW_COLLECTIVES, UINT64_MAX, UINT64_MAX, 2, 20, 5, .type = RW_FLOAT32};
     for (int i = 1; i < argc; i++) {
-        uint32_t index = 0;
         if (argv[i][0] == '-') {
             RW_TRY(read_option(b, argv, &i, diag));
             continue;
@@ -153,9 +148,9 @@ rw_status rw_read_bench_options(rw_bench_options *b, int argc, char **argv, rw_d
         if (b->collective != RW_COLLECTIVES)
             return rw_fail(diag, RW_EINPUT, "'%.60s' is a second collective; bench takes one",
                            argv[i]);
-        RW_TRY(read_name("collective", usual_name(argv[i]), rw_collective_names, RW_COLLECTIVES,
-                         &index, diag));
-        b->collective = (rw_collective)index;
+        b->collective = rw_collective_named(argv[i]);
+        if (b->collective == RW_COLLECTIVES)
+            return fail_unknown("collective", argv[i], rw_collective_names, RW_COLLECTIVES, diag);
     }
     if (b->collective == RW_COLLECTIVES && !b->help)
         return rw_fail(diag, RW_EINPUT,

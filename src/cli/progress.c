@@ -16,7 +16,7 @@ enum { BAR_WIDTH = 24 };
 static const int interrupts[] = {SIGINT, SIGTERM};
 
 static void exit_now(int number) {
-    static const char message[] = "railweave: interrupted before the run began\n";
+    static const char message[] = "railweave: interrupted\n";
     ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
     (void)written;
     (void)number;

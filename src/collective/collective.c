@@ -1,5 +1,7 @@
 #include "collective/collective.h"
 
+#include <ctype.h>
+
 #include "base/random.h"
 
 /* What steps lose by waiting for their slowest transfer. For choosing an algorithm only. */
@@ -13,6 +15,29 @@ const rw_algorithm *const rw_algorithms[RW_ALGORITHMS] = {
 const char *const rw_collective_names[RW_COLLECTIVES] = {"allreduce", "allgather", "reducescatter",
                                                          "alltoall",  "alltoallv", "broadcast",
                                                          "reduce",    "sendrecv",  "barrier"};
+
+static const char *past_separators(const char *name) {
+    while (*name == '_' || *name == '-')
+        name++;
+    return name;
+}
+
+/* What follows `word` at the start of `name`, whatever the case and separators; or NULL. */
+static const char *after_word(const char *word, const char *name) {
+    for (name = past_separators(name); *word; word++, name = past_separators(name + 1))
+        if (tolower((unsigned char)*name) != *word)
+            return NULL;
+    return name;
+}
+
+rw_collective rw_collective_named(const char *name) {
+    for (rw_collective collective = 0; collective < RW_COLLECTIVES; collective++) {
+        const char *rest = after_word(rw_collective_names[collective], name);
+        if (rest && (!*rest || after_word("perf", rest)))
+            return collective;
+    }
+    return RW_COLLECTIVES;
+}
 
 void rw_schedule_plan(rw_schedule *schedule, const rw_algorithm *algorithm) {
     schedule->algorithm = algorithm;

@@ -108,6 +108,10 @@ extern const rw_algorithm rw_ring_algorithm, rw_tree, rw_halving_doubling, rw_di
 extern const rw_algorithm *const rw_algorithms[RW_ALGORITHMS];
 extern const char *const rw_collective_names[RW_COLLECTIVES];
 
+/* Takes our names and those of nccl-tests, such as all_reduce_perf. RW_COLLECTIVES for any other.
+ */
+rw_collective rw_collective_named(const char *name);
+
 static inline bool rw_algorithm_runs(const rw_algorithm *algorithm, rw_collective collective) {
     return algorithm->collectives >> collective & 1;
 }

@@ -38,7 +38,7 @@ void rw_mailbox_notify(rw_mailbox *mailbox, const rw_notice *notice) {
     mailbox->broken |= !parcel;
 }
 
-bool rw_notice_decode(const rw_fragment *fragment, rw_notice *notice) {
+static bool decode_notice(const rw_fragment *fragment, rw_notice *notice) {
     const uint8_t *at = fragment->data;
     if (fragment->bytes < NOTICE_HEAD || fragment->bytes >= NOTICE_HEAD + RW_FAULT_BYTES)
         return false;
@@ -187,7 +187,7 @@ bool rw_mailbox_deliver(rw_mailbox *mailbox, const rw_fragment *fragment, rw_not
         take_in(mailbox, fragment, false);
         return false;
     }
-    if (!rw_notice_decode(fragment, notice))
+    if (!decode_notice(fragment, notice))
         return false;
     if (notice->kind == RW_NOTICE_ASK)
         take_in(mailbox, &(rw_fragment){.envelope = {notice->team, notice->id, notice->value, 0}},

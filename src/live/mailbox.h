@@ -27,8 +27,6 @@ typedef struct {
     rw_live_fault fault;
 } rw_notice;
 
-bool rw_notice_decode(const rw_fragment *fragment, rw_notice *notice);
-
 typedef enum { RW_RECEIPT_DONE, RW_RECEIPT_POSTED, RW_RECEIPT_WRONG_SIZE } rw_receipt_state;
 
 /* A receive. Its owner sets the first block, and keeps it in place while it is posted. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void rw_html_text(const char *text, FILE *out) {
+static void write_text(const char *text, FILE *out) {
     for (; *text; text++)
         if (strchr("<>&\"'", *text))
             fprintf(out, "&#%d;", *text);
@@ -12,7 +12,7 @@ void rw_html_text(const char *text, FILE *out) {
 
 void rw_html_element(const char *tag, const char *text, FILE *out) {
     fprintf(out, "<%s>", tag);
-    rw_html_text(text, out);
+    write_text(text, out);
     fprintf(out, "</%.*s>\n", (int)strcspn(tag, " "), tag);
 }
 

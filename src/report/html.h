@@ -7,7 +7,6 @@
 /* The build makes these from the files in page/. */
 extern const unsigned char rw_page_style[], rw_page_script[];
 
-void rw_html_text(const char *text, FILE *out);
 /* An element that holds only text. `tag` may have attributes. */
 void rw_html_element(const char *tag, const char *text, FILE *out);
 

@@ -17,7 +17,4 @@ bool rw_write_trace(const rw_result *result, FILE *out);
 /* Needs a recording with a captured cable. */
 void rw_write_pcap(const rw_result *result, FILE *out);
 
-/* What a rank does in a span of its timeline. */
-const char *rw_activity_name(const rw_scenario *scenario, uint32_t job, uint32_t activity);
-
 #endif

@@ -9,7 +9,7 @@
 
 enum { FABRIC_PROCESS = 1, FIRST_JOB_PROCESS, MOST_FLOWS = 2000, MOST_FAULTS = 200 };
 
-const char *rw_activity_name(const rw_scenario *scenario, uint32_t job, uint32_t activity) {
+static const char *activity_name(const rw_scenario *scenario, uint32_t job, uint32_t activity) {
     const rw_schedule *schedule =
         rw_job_schedule(&scenario->workload, &scenario->workload.jobs[job]);
     if (schedule)
@@ -127,7 +127,7 @@ static bool write_rank(const rw_scenario *scenario, const rw_timeline *timeline,
          span++) {
         begin_span(process, thread, span->start, span->end, out);
         fprintf(out, ",\"name\":\"%s\",\"args\":{\"repeat\":%u",
-                rw_activity_name(scenario, timeline->job, span->activity), span->repeat);
+                activity_name(scenario, timeline->job, span->activity), span->repeat);
         if (span->activity == RW_MIXED) {
             fputs(",\"compute_us\":", out);
             rw_write_microseconds(span->compute, out);

@@ -29,21 +29,6 @@ typedef struct {
     uint32_t broken_rows, first_broken, first_wrong;
 } reader;
 
-rw_collective rw_collective_named(const char *name) {
-    char plain[32] = "";
-    size_t length = 0;
-    for (; *name && length + 1 < sizeof plain; name++)
-        if (*name != '_' && *name != '-')
-            plain[length++] = (char)tolower((unsigned char)*name);
-    char *ending = strstr(plain, "perf");
-    if (ending)
-        *ending = '\0';
-    rw_collective found = 0;
-    while (found < RW_COLLECTIVES && strcmp(plain, rw_collective_names[found]) != 0)
-        found++;
-    return found;
-}
-
 static uint32_t count_words(const char *line, const char *separators) {
     uint32_t count = 0;
     for (line += strspn(line, separators); *line; line += strspn(line, separators), count++)

@@ -27,8 +27,5 @@ typedef struct {
 /* Of a log with several tests, reads those of one collective: `wanted`, or with RW_COLLECTIVES the
  * first. The caller frees the rows, also after a failure. */
 rw_status rw_read_nccl_log(const char *path, rw_collective wanted, rw_nccl_log *log, rw_diag *diag);
-/* Takes our names and those of nccl-tests, such as all_reduce_perf. RW_COLLECTIVES for any other.
- */
-rw_collective rw_collective_named(const char *name);
 
 #endif
