@@ -57,22 +57,18 @@ bool rw_cable_has_faults(const rw_faults *faults, uint32_t cable) {
     return is_hit(faults, first_hit(faults, cable), cable);
 }
 
-bool rw_fault_acts(const rw_fault *fault, rw_time now) {
+static bool acts(const rw_fault *fault, rw_time now) {
     return now >= fault->at && now < fault->until &&
            (fault->kind != RW_FLAP || (now - fault->at) % fault->period < fault->period / 2);
-}
-
-static bool shows(const rw_fault *fault) {
-    return fault->kind == RW_DOWN || fault->kind == RW_FLAP;
 }
 
 rw_condition rw_cable_condition(const rw_faults *faults, uint32_t cable, rw_time now) {
     rw_condition condition = {.rate = RW_MAX_RATE};
     for (size_t i = first_hit(faults, cable); is_hit(faults, i, cable); i++) {
         const rw_fault *fault = &faults->list.items[faults->hits.items[i].fault];
-        if (!rw_fault_acts(fault, now))
+        if (!acts(fault, now))
             continue;
-        condition.down |= shows(fault);
+        condition.down |= rw_fault_shows(fault);
         condition.blackhole |= fault->kind == RW_BLACKHOLE;
         if (fault->kind == RW_LOSS)
             condition.loss += (1 - condition.loss) * fault->share;
@@ -96,7 +92,7 @@ static rw_time next_change(const rw_faults *faults, rw_time now, bool only_visib
     rw_time next = RW_NEVER;
     for (size_t i = 0; i < faults->list.count; i++) {
         const rw_fault *fault = &faults->list.items[i];
-        if ((only_visible && !shows(fault)) || now >= fault->until)
+        if ((only_visible && !rw_fault_shows(fault)) || now >= fault->until)
             continue;
         next = RW_MIN(next, now < fault->at ? fault->at : fault->until);
         if (fault->kind == RW_FLAP && now >= fault->at) {

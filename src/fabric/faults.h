@@ -19,6 +19,11 @@ typedef struct {
     rw_where where;
 } rw_fault;
 
+/* Whether routing learns of it. */
+static inline bool rw_fault_shows(const rw_fault *fault) {
+    return fault->kind == RW_DOWN || fault->kind == RW_FLAP;
+}
+
 typedef struct {
     uint32_t cable, fault;
 } rw_fault_hit;
@@ -43,7 +48,6 @@ typedef struct {
 
 bool rw_cable_has_faults(const rw_faults *faults, uint32_t cable);
 rw_condition rw_cable_condition(const rw_faults *faults, uint32_t cable, rw_time now);
-bool rw_fault_acts(const rw_fault *fault, rw_time now);
 
 /* Marks the cables that show as down, among those with faults. True if there is any. */
 bool rw_mark_down_cables(const rw_faults *faults, rw_time now, bool *down);

@@ -126,8 +126,6 @@ static rw_bound_parts parts_of_cuts(const finder *f, double chain) {
             parts.receiver = region;
         } else if (level && time > parts.crossing) {
             parts.crossing = time;
-            parts.level = level;
-            parts.region = region;
         }
     }
     parts.own = RW_MAX(parts.own, parts.sending);

@@ -167,7 +167,7 @@ static void word_fault(const rw_blame *b, rw_finding *f) {
     const rw_fabric *fabric = &scenario->fabric;
     bool at_nic =
         RW_MIN(fabric->ports[f->port].device, rw_peer_device(fabric, f->port)) < fabric->nics;
-    bool shows = b->fault->kind == RW_DOWN || b->fault->kind == RW_FLAP;
+    bool shows = rw_fault_shows(b->fault);
     say_fault(b, f);
     if (at_nic && rw_ports_of(fabric, 0) == 1)
         ADVISE(f, "fabric.ports_per_nic=2, so that a NIC has a second way");

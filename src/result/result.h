@@ -65,12 +65,11 @@ typedef struct {
 
 /* What makes up a job's bound. Each is the least time if cables and steps had no delay. */
 typedef struct {
-    rw_time own;            /* For its senders, links within hosts, computation and dependencies. */
-    rw_time sending;        /* For the busiest sending NIC. */
-    rw_time receiving;      /* For the busiest receiving NIC, */
-    uint32_t receiver;      /* which is this one. */
-    rw_time crossing;       /* For the cables of the tightest segment or pod, */
-    uint32_t level, region; /* which is this one. */
+    rw_time own;       /* For its senders, links within hosts, computation and dependencies. */
+    rw_time sending;   /* For the busiest sending NIC. */
+    rw_time receiving; /* For the busiest receiving NIC, */
+    uint32_t receiver; /* which is this one. */
+    rw_time crossing;  /* For the cables of the tightest segment or pod. */
 } rw_bound_parts;
 
 /* Means over the ranks of one pipeline stage. The rest of the job's time is bubble. */
