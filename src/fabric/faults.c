@@ -78,6 +78,28 @@ rw_condition rw_cable_condition(const rw_faults *faults, uint32_t cable, rw_time
     return condition;
 }
 
+static rw_time next_change_of_rate(const rw_faults *faults, uint32_t cable, rw_time now) {
+    rw_time next = RW_NEVER;
+    for (size_t i = first_hit(faults, cable); is_hit(faults, i, cable); i++) {
+        const rw_fault *fault = &faults->list.items[faults->hits.items[i].fault];
+        if (fault->kind == RW_SLOW && now < fault->until)
+            next = RW_MIN(next, now < fault->at ? fault->at : fault->until);
+    }
+    return next;
+}
+
+double rw_cable_mean_rate(const rw_faults *faults, uint32_t cable, rw_rate rate, rw_time from,
+                          rw_time to) {
+    double mean = 0;
+    for (rw_time now = from; now < to;) {
+        rw_time change = next_change_of_rate(faults, cable, now), next = RW_MIN(change, to);
+        rw_rate most = rw_cable_condition(faults, cable, now).rate;
+        mean += (double)RW_MIN(rate, most) * ((double)(next - now) / (double)(to - from));
+        now = next;
+    }
+    return mean;
+}
+
 bool rw_mark_down_cables(const rw_faults *faults, rw_time now, bool *down) {
     bool any = false;
     for (size_t i = 0; i < faults->hits.count; i++) {

@@ -48,6 +48,10 @@ typedef struct {
 
 bool rw_cable_has_faults(const rw_faults *faults, uint32_t cable);
 rw_condition rw_cable_condition(const rw_faults *faults, uint32_t cable, rw_time now);
+/* The mean rate from `from` to a later `to` of a cable whose own is `rate`. Only `slow` lowers it:
+ * a cable that is down is idle. */
+double rw_cable_mean_rate(const rw_faults *faults, uint32_t cable, rw_rate rate, rw_time from,
+                          rw_time to);
 
 /* Marks the cables that show as down, among those with faults. True if there is any. */
 bool rw_mark_down_cables(const rw_faults *faults, rw_time now, bool *down);

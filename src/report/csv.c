@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/sheet.h"
 #include "report/report.h"
@@ -51,7 +52,7 @@ void rw_write_links_csv(const rw_result *result, FILE *out) {
         const rw_link_result *link = &result->links[port];
         rw_write_link_cells(fabric, port, out);
         fprintf(out, "%.15g,%" PRIu64 ",%.6g,%.1f,%" PRIu64 ",%" PRIu64 ",",
-                (double)rw_port_link(fabric, port)->rate / RW_GBPS, link->bytes,
+                round(rw_link_mean_rate(result, port)) / RW_GBPS, link->bytes,
                 rw_link_utilization(result, port), rw_link_mean_queue(result, port),
                 link->max_queue, link->dropped);
         rw_write_microseconds(link->paused, out);

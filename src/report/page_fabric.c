@@ -1,4 +1,5 @@
 /* The folded fabric, and the links that can be picked in it. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "report/folding.h"
@@ -147,7 +148,7 @@ static json_t *link_data(drawing *d, uint32_t port) {
         return NULL;
     return json_pack(
         "[i, i, o, I, I, f, I, f, I, i, o]", (int)port, (int)(l - d->lines.items),
-        rw_link_name_data(d->fabric, port), (json_int_t)rw_port_link(d->fabric, port)->rate,
+        rw_link_name_data(d->fabric, port), (json_int_t)round(rw_link_mean_rate(result, port)),
         (json_int_t)link->bytes, rw_link_utilization(result, port), (json_int_t)link->max_queue,
         rw_to_us(link->paused), (json_int_t)link->dropped,
         result->recording ? (int)rw_sharers_count(&result->recording->sharers[port]) : 0,

@@ -1,5 +1,6 @@
 /* The few lines that a person reads first. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "report/report.h"
@@ -192,7 +193,10 @@ static void write_bottleneck(const rw_result *result, FILE *out) {
     fprintf(out, "%s %s -> %s, %.0f%% busy", label,
             printable(rw_device_name(fabric, fabric->ports[port].device, &from)).text,
             printable(rw_device_name(fabric, rw_peer_device(fabric, port), &to)).text, 100 * busy);
-    if (rw_port_rate(fabric, port) < rw_port_link(fabric, port)->rate)
+    rw_rate mean_rate = (rw_rate)round(rw_link_mean_rate(result, port));
+    if (mean_rate < rw_port_link(fabric, port)->rate)
+        fprintf(out, " at the %s that a fault left it", rw_spell_rounded(mean_rate, RW_RATE).text);
+    if (rw_port_rate(fabric, port) < mean_rate)
         fprintf(out, ", held to %s by PCIe",
                 rw_spell_rounded(rw_port_rate(fabric, port), RW_RATE).text);
     if (result->links[port].max_queue)

@@ -194,8 +194,8 @@ rw_status rw_result_take_jobs(rw_result *result, rw_runner *runner, rw_time stop
     return RW_OK;
 }
 
-static double link_span(const rw_result *result, uint32_t port) {
-    return (double)RW_MAX(RW_MAX(result->time, result->links[port].last_sent) - result->began, 1);
+static rw_time link_span(const rw_result *result, uint32_t port) {
+    return RW_MAX(RW_MAX(result->time, result->links[port].last_sent) - result->began, 1);
 }
 
 double rw_busiest_gpu_utilization(const rw_result *result) {
@@ -204,15 +204,23 @@ double rw_busiest_gpu_utilization(const rw_result *result) {
     return RW_MIN(share, 1);
 }
 
+double rw_link_mean_rate(const rw_result *result, uint32_t port) {
+    const rw_fabric *fabric = &result->scenario->fabric;
+    rw_time from = RW_MIN(result->began, result->time); /* It may never have begun. */
+    return rw_cable_mean_rate(&result->scenario->faults, fabric->ports[port].cable,
+                              rw_port_link(fabric, port)->rate, from,
+                              from + link_span(result, port));
+}
+
 double rw_link_utilization(const rw_result *result, uint32_t port) {
-    double rate = (double)rw_port_link(&result->scenario->fabric, port)->rate;
-    double share =
-        rw_transfer_ps((double)result->links[port].bytes, rate) / link_span(result, port);
+    double need =
+        rw_transfer_ps((double)result->links[port].bytes, rw_link_mean_rate(result, port));
+    double share = need / (double)link_span(result, port);
     return RW_MIN(share, 1);
 }
 
 double rw_link_mean_queue(const rw_result *result, uint32_t port) {
-    return result->links[port].queue_area / link_span(result, port);
+    return result->links[port].queue_area / (double)link_span(result, port);
 }
 
 double rw_algorithm_bandwidth(const rw_result *result, uint32_t job) {

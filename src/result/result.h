@@ -142,6 +142,7 @@ uint32_t rw_stage_count(const rw_scenario *scenario, uint32_t job);
 
 /* These are over the time from `began` to the end. */
 double rw_busiest_gpu_utilization(const rw_result *result);
+double rw_link_mean_rate(const rw_result *result, uint32_t port); /* Lower if a fault slowed it. */
 double rw_link_utilization(const rw_result *result, uint32_t port);
 double rw_link_mean_queue(const rw_result *result, uint32_t port);
 /* In GB/s, as nccl-tests prints them; 0 for a collective that did not finish. */

@@ -169,6 +169,36 @@ static void a_cable_at_a_quarter_of_its_rate__is_a_fault(void **state) {
     }
 }
 
+static void a_slowed_cable__is_the_bottleneck_at_the_rate_that_it_had(void **state) {
+    for (EACH_ENGINE) {
+        const trial *t =
+            run(LONE_FLOW "faults: [{link: [leaf0, spine0], kind: slow, rate: 10Gbps}]", *engine,
+                "2MB");
+        assert_int_equal(t->result.bottleneck,
+                         port_between(&t->scenario->fabric, "leaf0", "spine0"));
+        assert_near(rw_link_utilization(&t->result, t->result.bottleneck),
+                    wire_us(2000000, 10) / time_us(t), 0.001);
+        char *output = all_output(t);
+        assert_contains(output, "leaf0,spine0,10,");
+        assert_contains(output, "spine0,leaf1,100,");
+        free(output);
+    }
+}
+
+/* It has 50 Gb/s for 20 us, 20 Gb/s for 30 us where the faults overlap and after, and else 100. */
+static void passing_faults__lower_a_mean_rate_by_their_length(void **state) {
+    for (EACH_ENGINE) {
+        const trial *t = run(
+            LONE_FLOW
+            "faults: [{link: [leaf0, spine0], kind: slow, rate: 50Gbps, at: 10us, until: 40us}, "
+            "{link: [leaf0, spine0], kind: slow, rate: 20Gbps, at: 30us, until: 60us}]",
+            *engine, "2MB");
+        uint32_t port = port_between(&t->scenario->fabric, "leaf0", "spine0");
+        assert_near(rw_link_mean_rate(&t->result, port) / RW_GBPS,
+                    100 - (50 * 20 + 80 * 30) / time_us(t), 1e-6);
+    }
+}
+
 static void a_stalled_job__names_its_fault(void **state) {
     for (EACH_ENGINE) {
         only_finding(
@@ -236,7 +266,10 @@ RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths_
           TEST(a_flow_beside_an_incast__suffers_pause_spreading), TEST(a_cycle_of_pauses__is_named),
           TEST(pauses_without_a_victim__are_not_blamed), TEST(a_cable_that_corrupts__is_loss),
           TEST(full_queues__are_loss_beside_the_incast),
-          TEST(a_cable_at_a_quarter_of_its_rate__is_a_fault), TEST(a_stalled_job__names_its_fault),
-          TEST(a_fault_off_the_path__is_not_blamed), TEST(a_tiny_flow__is_latency),
-          TEST(one_path_on_two_ports__leaves_one_idle), TEST(two_jobs_on_one_nic__blame_each_other),
+          TEST(a_cable_at_a_quarter_of_its_rate__is_a_fault),
+          TEST(a_slowed_cable__is_the_bottleneck_at_the_rate_that_it_had),
+          TEST(passing_faults__lower_a_mean_rate_by_their_length),
+          TEST(a_stalled_job__names_its_fault), TEST(a_fault_off_the_path__is_not_blamed),
+          TEST(a_tiny_flow__is_latency), TEST(one_path_on_two_ports__leaves_one_idle),
+          TEST(two_jobs_on_one_nic__blame_each_other),
           TEST(tensor_traffic_on_slow_cables__is_exposed))
