@@ -62,13 +62,17 @@ bool rw_sprays(const rw_network_settings *network) {
 /* Returns the bound as it would be without delays. */
 static rw_time split_bound(rw_blame *b) {
     const rw_fabric *fabric = &b->result->scenario->fabric;
+    const rw_job *job = &b->result->scenario->workload.jobs[b->job];
     const rw_bound_parts *parts = &measured(b)->parts;
+    rw_time on_cables = RW_MAX(RW_MAX(parts->sending, parts->receiving), parts->crossing);
     rw_time at_nics = RW_MAX(parts->own, parts->receiving), all = RW_MAX(at_nics, parts->crossing);
     if (parts->receiving > parts->own && rw_senders_to(b->result, parts->receiver) > 1)
         charge_bound(b, RW_CAUSE_INCAST, parts->receiving - parts->own,
                      link_at(fabric->ports[fabric->first_port[parts->receiver]].peer));
     charge_bound(b, RW_CAUSE_OVERSUBSCRIPTION, all - at_nics, b->loads.crossing);
     charge_bound(b, RW_CAUSE_LATENCY, measured(b)->bound - all, link_at(RW_NONE));
+    charge_bound(b, RW_CAUSE_IMBALANCE, RW_MIN(job->imbalance, job->least_time - on_cables),
+                 link_at(RW_NONE));
     return all;
 }
 

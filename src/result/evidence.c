@@ -1,5 +1,6 @@
 /* The words of a finding: what was measured, and a setting worth trying. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "result/blame.h"
 #include "result/pause_trees.h"
@@ -218,13 +219,29 @@ static void word_exposed(const rw_blame *b, rw_finding *f) {
         [RW_CHECKPOINT] = "more GPUs for storage, or a smaller checkpoint",
         [RW_UNSTATED] = "a faster fabric.host_link"};
     const rw_job_result *job = &b->result->jobs[b->job];
+    rw_time waits[RW_PURPOSES];
+    memcpy(waits, job->exposed_by_purpose, sizeof waits);
+    /* Ranks wait in the experts' exchange for those with more to compute, on any network. */
+    rw_time for_others =
+        RW_MIN(b->result->scenario->workload.jobs[b->job].imbalance, waits[RW_EXPERT]);
+    waits[RW_EXPERT] -= for_others;
     int most = 0;
     for (int purpose = 0; purpose < RW_PURPOSES; purpose++)
-        most = job->exposed_by_purpose[purpose] > job->exposed_by_purpose[most] ? purpose : most;
+        most = waits[purpose] > waits[most] ? purpose : most;
     SAY(f, "a rank waits %s for communication that no computation hides, %s of it for %s traffic",
-        duration((double)job->exposed).text, duration((double)job->exposed_by_purpose[most]).text,
+        duration((double)(job->exposed - for_others)).text, duration((double)waits[most]).text,
         rw_purpose_names[most]);
     ADVISE(f, "%s", advice[most]);
+}
+
+static void word_imbalance(const rw_blame *b, rw_finding *f) {
+    const rw_job *job = &b->result->scenario->workload.jobs[b->job];
+    SAY(f,
+        "ranks wait for those whose experts get most tokens: with free communication the job takes "
+        "%s, and with even loads too %s",
+        duration((double)job->least_time).text,
+        duration((double)(job->least_time - job->imbalance)).text);
+    ADVISE(f, "a lower jobs.%u.skew, as from a router that balances the experts' loads", b->job);
 }
 
 void rw_word_finding(const rw_blame *blame, rw_finding *finding) {
@@ -238,7 +255,8 @@ void rw_word_finding(const rw_blame *blame, rw_finding *finding) {
         [RW_CAUSE_LATENCY] = word_latency,
         [RW_CAUSE_IDLE_PORT] = word_idle_port,
         [RW_CAUSE_OTHER_JOBS] = word_other_jobs,
-        [RW_CAUSE_EXPOSED] = word_exposed};
+        [RW_CAUSE_EXPOSED] = word_exposed,
+        [RW_CAUSE_IMBALANCE] = word_imbalance};
     wordings[finding->cause](blame, finding);
     rw_make_printable(finding->evidence);
 }

@@ -8,8 +8,9 @@ enum { JUDGED_JOBS = 8 };
 #define CLOSE_TO_BOUND 0.15
 
 const char *const rw_cause_names[RW_CAUSES] = {
-    "hash collision", "incast",  "pause spreading", "oversubscription", "loss",
-    "fault",          "latency", "idle NIC port",   "other jobs",       "exposed communication"};
+    "hash collision",  "incast",  "pause spreading", "oversubscription", "loss",
+    "fault",           "latency", "idle NIC port",   "other jobs",       "exposed communication",
+    "expert imbalance"};
 
 /* The share of a job's time from which a cause is named. Every run has some latency, and a fault's
  * cost is measured and not estimated. */

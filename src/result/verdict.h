@@ -16,6 +16,7 @@ typedef enum {
     RW_CAUSE_IDLE_PORT,
     RW_CAUSE_OTHER_JOBS,
     RW_CAUSE_EXPOSED,
+    RW_CAUSE_IMBALANCE,
     RW_CAUSES
 } rw_cause;
 

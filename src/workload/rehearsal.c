@@ -28,6 +28,8 @@ typedef struct {
     const rw_workload *workload;
     const rw_job *job;
     uint32_t sharing; /* Ranks to a program. */
+    uint32_t lead;    /* Which of those stands for them. */
+    bool evenly;      /* As if every rank's load were 1. */
     uint32_t *first;  /* By program. */
     uint32_t count;
     part *parts;
@@ -52,7 +54,7 @@ static const rw_operation *operation_of(const rehearsal *r, uint32_t number) {
 }
 
 static uint32_t rank_of(const rehearsal *r, uint32_t number) {
-    return r->parts[number].program * r->sharing;
+    return r->parts[number].program * r->sharing + r->lead;
 }
 
 static uint32_t peer_of(const rehearsal *r, uint32_t number) {
@@ -131,7 +133,7 @@ static void join(rehearsal *r, uint32_t number, rw_time now) {
         return;
     }
     for (uint32_t i = 0, known = m->wanted; !known && i < call->team->group.ranks; i++)
-        m->wanted += call->team->ranks[i] % r->sharing == 0;
+        m->wanted += call->team->ranks[i] % r->sharing == r->lead;
     stand_in(r, m, number);
     for (bool all = m->count == m->wanted; all && m->count;)
         schedule(r, now + call->delay, leave(r, m), true);
@@ -150,12 +152,16 @@ static void exchange(rehearsal *r, uint32_t number, rw_time now) {
     }
 }
 
+static rw_time compute_time(const rehearsal *r, uint32_t rank, const rw_operation *compute) {
+    return r->evenly ? (rw_time)compute->amount : rw_compute_time(r->job, rank, compute);
+}
+
 static void begin(rehearsal *r, uint32_t number, rw_time now) {
     const rw_operation *operation = operation_of(r, number);
     release(r, number, RW_ON_START, now);
     r->spare[r->parts[number].program] += is_wild(operation);
     if (operation->kind == RW_COMPUTE)
-        schedule(r, now + rw_compute_time(r->job, rank_of(r, number), operation), number, true);
+        schedule(r, now + compute_time(r, rank_of(r, number), operation), number, true);
     else if (operation->kind == RW_JOIN)
         join(r, number, now);
     else if (operation->kind == RW_STORE || is_wild(operation))
@@ -264,21 +270,21 @@ static rw_status check_matched(rehearsal *r, rw_diag *diag) {
 }
 
 /* The rehearsal lets computations overlap that must take turns. */
-static double busiest_processor(const rw_job *job, uint32_t rank) {
-    const rw_program *program = rw_program_of(job, rank);
+static double busiest_processor(const rehearsal *r, uint32_t rank) {
+    const rw_program *program = rw_program_of(r->job, rank);
     double busy[RW_MAX_PROCESSORS] = {0}, most = 0;
     for (const rw_operation *o = program->operations.items;
          o < program->operations.items + program->operations.count; o++)
-        if (o->kind == RW_COMPUTE &&
-            (busy[o->subject] += (double)rw_compute_time(job, rank, o)) > most)
+        if (o->kind == RW_COMPUTE && (busy[o->subject] += (double)compute_time(r, rank, o)) > most)
             most = busy[o->subject];
     return most;
 }
 
-static rw_status rehearse(rehearsal *r, rw_job *job, rw_diag *diag) {
+static rw_status rehearse(rehearsal *r, rw_time *least_time, rw_diag *diag) {
+    const rw_job *job = r->job;
     double busiest = 0;
     for (uint32_t p = 0; p < job->programs.count; p++) {
-        double busy = busiest_processor(job, p * r->sharing);
+        double busy = busiest_processor(r, p * r->sharing + r->lead);
         busiest = RW_MAX(busiest, busy);
         r->first[p] = r->count;
         for (size_t i = 0; i < job->programs.items[p].operations.count; i++)
@@ -295,11 +301,22 @@ static rw_status rehearse(rehearsal *r, rw_job *job, rw_diag *diag) {
     if (least >= (double)LONGEST)
         return rw_fail_at(diag, job->where,
                           "this job computes for over the limit of 50 days; make it shorter");
-    job->least_time = (rw_time)least;
+    *least_time = (rw_time)least;
     return check_matched(r, diag);
 }
 
-rw_status rw_rehearse(const rw_workload *workload, rw_job *job, rw_diag *diag) {
+/* Loads repeat from one program's ranks to the next's, so this one's peers are the most loaded too.
+ */
+static uint32_t most_loaded(const rw_job *job, uint32_t sharing) {
+    uint32_t most = 0;
+    for (uint32_t rank = 1; rank < sharing; rank++)
+        most = job->roles[rank].load > job->roles[most].load ? rank : most;
+    return most;
+}
+
+static rw_status find_least_time(const rw_workload *workload, const rw_job *job, bool evenly,
+                                 rw_time *least_time, rw_diag *diag) {
+    uint32_t sharing = job->ranks / (uint32_t)RW_MAX(job->programs.count, 1);
     size_t programs = job->programs.count, count = 1;
     for (size_t p = 0; p < programs; p++)
         count += job->programs.items[p].operations.count;
@@ -308,14 +325,16 @@ rw_status rw_rehearse(const rw_workload *workload, rw_job *job, rw_diag *diag) {
                           RW_MAX_OPERATIONS);
     rehearsal r = {workload,
                    job,
-                   job->ranks / (uint32_t)RW_MAX(programs, 1),
+                   sharing,
+                   most_loaded(job, sharing),
+                   evenly,
                    RW_NEW(uint32_t, programs),
                    1,
                    RW_NEW(part, count),
                    .spare = RW_NEW(int64_t, programs),
                    .fits = true};
     rw_status status =
-        r.first && r.parts && r.spare ? rehearse(&r, job, diag) : rw_fail_memory(diag);
+        r.first && r.parts && r.spare ? rehearse(&r, least_time, diag) : rw_fail_memory(diag);
     free(r.first);
     free(r.parts);
     free(r.spare);
@@ -323,4 +342,13 @@ rw_status rw_rehearse(const rw_workload *workload, rw_job *job, rw_diag *diag) {
     free(r.meetings.entries);
     free(r.places.items);
     return status;
+}
+
+rw_status rw_rehearse(const rw_workload *workload, rw_job *job, rw_diag *diag) {
+    RW_TRY(find_least_time(workload, job, false, &job->least_time, diag));
+    rw_time even_time = job->least_time;
+    if (job->roles[most_loaded(job, job->ranks)].load > 1)
+        RW_TRY(find_least_time(workload, job, true, &even_time, diag));
+    job->imbalance = job->least_time - even_time;
+    return RW_OK;
 }

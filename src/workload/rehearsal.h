@@ -4,8 +4,9 @@
 
 #include "workload/workload.h"
 
-/* Sets `least_time`. Refuses programs that cannot end, and names the cycle, or the send or receive
- * that has no match. The first rank of each program stands for all that share it. */
+/* Sets `least_time` and `imbalance`. Refuses programs that cannot end, and names the cycle, or the
+ * send or receive that has no match. The most loaded rank of each program stands for all that share
+ * it. */
 rw_status rw_rehearse(const rw_workload *workload, rw_job *job, rw_diag *diag);
 
 #endif

@@ -76,6 +76,7 @@ typedef struct {
     RW_VECTOR(uint32_t) seats; /* For each slot of each rank. */
     bool nccl_only;            /* Collectives without an algorithm take one that NCCL has. */
     rw_time least_time;        /* If communication took none. */
+    rw_time imbalance;         /* The part of that which is due to uneven loads. */
     double tokens;             /* That a model's step trains on. */
 } rw_job;
 

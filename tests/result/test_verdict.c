@@ -259,6 +259,28 @@ static void tensor_traffic_on_slow_cables__is_exposed(void **state) {
     }
 }
 
+#define MIXTURE                                                                                  \
+    "engine: flow\nfabric: {hosts: 1, gpus_per_host: 8, nvlink: 10000Tbps}\n"                    \
+    "jobs: [{model: {layers: 2, hidden: 512, ffn: 2048, heads: 8, sequence: 512, vocabulary: "   \
+    "1024, "                                                                                     \
+    "experts: 4, top_k: 2}, parallel: {expert: 4, pipeline: %d}, microbatches: 1, tflops: 0.1, " \
+    "skew: %g}]"
+
+/* The last of four ranks has 1 + 3/4 x skew times the mean work. In each of two layers, a token
+ * passes two experts of two matrices, at two operations a weight, forward and twice back. One
+ * microbatch goes through the stages in turn. */
+static void uneven_experts__are_in_the_bound_and_not_the_networks_fault(void **state) {
+    double experts_us = 2 * 512 * 2 * (2.0 * 512 * 2048) * 2 * 3 / 0.1e6,
+           extra_us = 0.75 * 0.8 * experts_us;
+    for (int stages = 1; stages <= 2; stages++) {
+        double even_us = rw_to_us(run(MIXTURE, stages, 0.0)->result.jobs[0].bound);
+        const trial *t = run(MIXTURE, stages, 0.8);
+        assert_near(rw_to_us(t->result.jobs[0].bound), even_us + extra_us, 1e-6);
+        assert_between(time_us(t), even_us + extra_us, 1.01 * (even_us + extra_us));
+        assert_near(rw_to_us(only_finding(t, RW_CAUSE_IMBALANCE)->in_bound), extra_us, 1e-6);
+    }
+}
+
 RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths__are_a_collision),
           TEST(four_senders_to_one__are_an_incast),
           TEST(four_hosts_on_one_uplink__are_oversubscription),
@@ -272,4 +294,5 @@ RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths_
           TEST(a_stalled_job__names_its_fault), TEST(a_fault_off_the_path__is_not_blamed),
           TEST(a_tiny_flow__is_latency), TEST(one_path_on_two_ports__leaves_one_idle),
           TEST(two_jobs_on_one_nic__blame_each_other),
-          TEST(tensor_traffic_on_slow_cables__is_exposed))
+          TEST(tensor_traffic_on_slow_cables__is_exposed),
+          TEST(uneven_experts__are_in_the_bound_and_not_the_networks_fault))
