@@ -174,8 +174,7 @@ static bool chooses_blindly(const rw_blame *b) {
 static void charge_busy_links(rw_blame *b, double reached) {
     const rw_link_loads *l = &b->loads;
     const uint64_t *counters = b->result->counters;
-    bool shares = runs_beside_others(b),
-         has_ways = rw_has_other_ways(b->result, b->job, &l->switch_link);
+    bool shares = runs_beside_others(b), has_ways = l->switch_link.links > 1;
     /* Packets that were sent again are a result of some cause, and not one themselves. */
     double again = (double)counters[RW_RETRANSMITTED] - (double)counters[RW_TRIMS];
     double first = 1 / (1 + fmax(again, 0) / fmax((double)counters[RW_DATA_PACKETS], 1));
@@ -211,7 +210,7 @@ static rw_cause cause_of_queue(const rw_blame *b, const rw_link_load *link) {
     double fullness = link->even_need / fmax(at_nics, 1);
     if (fullness > fmax(UNEVEN, link->need / link->even_need))
         return RW_CAUSE_OVERSUBSCRIPTION;
-    bool collides = !rw_sprays(&scenario->network) && rw_has_other_ways(b->result, b->job, link);
+    bool collides = !rw_sprays(&scenario->network) && link->links > 1;
     return collides ? RW_CAUSE_COLLISION : RW_CAUSES;
 }
 

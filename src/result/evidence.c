@@ -98,9 +98,10 @@ static void word_oversubscription(const rw_blame *b, rw_finding *f) {
             SAY(f, " and %u more like it need %s even if evenly loaded", load->links - 1,
                 duration(load->even_need).text);
         else
-            SAY(f, " has no other link beside it, and needs %s", duration(load->need).text);
-        SAY(f, ", and the busiest NIC only %s",
-            duration(RW_MAX(b->loads.sending.even_need, b->loads.receiving.even_need)).text);
+            SAY(f, " is the only way for its traffic, and needs %s", duration(load->need).text);
+        double at_nics = RW_MAX(b->loads.sending.even_need, b->loads.receiving.even_need);
+        if (at_nics < 0.99 * load->even_need)
+            SAY(f, ", and the busiest NIC only %s", duration(at_nics).text);
     }
     bool at_cores =
         f->port != RW_NONE && rw_device_tier(fabric, fabric->ports[f->port].device) +

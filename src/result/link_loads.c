@@ -94,7 +94,9 @@ static void pick_busiest(const survey *s, rw_link_loads *loads) {
                                   : index % 2 == OUTWARD ? &loads->sending
                                                          : &loads->receiving;
         rw_link_load *by_link = at_nic ? &loads->nic_link : &loads->switch_link;
-        *by_bundle = load.even_need > by_bundle->even_need ? load : *by_bundle;
+        if (load.even_need > by_bundle->even_need ||
+            (load.even_need == by_bundle->even_need && load.need > by_bundle->need))
+            *by_bundle = load;
         *by_link = load.need > by_link->need ? load : *by_link;
         if (link->queue_area / rate > longest_wait) {
             longest_wait = link->queue_area / rate;
@@ -103,6 +105,36 @@ static void pick_busiest(const survey *s, rw_link_loads *loads) {
         loads->most_drops = link->dropped > most_drops ? port : loads->most_drops;
         most_drops = RW_MAX(most_drops, link->dropped);
     }
+}
+
+/* Shortest ways are the same in both directions, so a link down is judged by the way back. */
+uint32_t rw_count_ways(const rw_result *result, uint32_t job, uint32_t port) {
+    const rw_fabric *fabric = &result->scenario->fabric;
+    const rw_routes *routes = &result->scenario->routes;
+    const rw_job_result *measured = &result->jobs[job];
+    bool back = bundle_of(fabric, port) % 2 == INWARD;
+    port = back ? fabric->ports[port].peer : port;
+    uint32_t device = fabric->ports[port].device;
+    if (device < fabric->nics)
+        return rw_ports_of(fabric, device);
+    for (size_t i = 0; i < measured->traffic_count; i++) {
+        rw_nic_pair pair = rw_nics_of(fabric, &result->traffic.items[measured->first_traffic + i]);
+        if (pair.from == pair.to)
+            continue;
+        const uint32_t *group =
+            rw_routes_group(routes, &routes->forwarding[device - fabric->nics],
+                            routes->destinations[back ? pair.from : pair.to].edge);
+        for (uint32_t hop = 1; group[0] > 1 && hop <= group[0]; hop++)
+            if (fabric->first_port[device] + group[hop] == port)
+                return group[0];
+    }
+    return 1;
+}
+
+/* The rest of a bundle is no help where routing has no choice. */
+static void single_out(const rw_result *result, uint32_t job, rw_link_load *load) {
+    if (load->links > 1 && rw_count_ways(result, job, load->port) == 1)
+        *load = (rw_link_load){load->port, 1, load->need, load->need};
 }
 
 bool rw_find_link_loads(const rw_result *result, uint32_t job, rw_link_loads *loads) {
@@ -117,28 +149,11 @@ bool rw_find_link_loads(const rw_result *result, uint32_t job, rw_link_loads *lo
         mark_crossings(&s, &result->jobs[job]);
         gather_bundles(&s);
         pick_busiest(&s, loads);
+        single_out(result, job, &loads->crossing);
+        single_out(result, job, &loads->switch_link);
+        single_out(result, job, &loads->deepest);
     }
     free(s.crossed);
     free(s.bundles);
     return fits;
-}
-
-bool rw_has_other_ways(const rw_result *result, uint32_t job, const rw_link_load *load) {
-    const rw_fabric *fabric = &result->scenario->fabric;
-    const rw_routes *routes = &result->scenario->routes;
-    const rw_job_result *measured = &result->jobs[job];
-    if (load->links < 2 || bundle_of(fabric, load->port) % 2 == INWARD)
-        return load->links > 1;
-    uint32_t device = fabric->ports[load->port].device;
-    for (size_t i = 0; device >= fabric->nics && i < measured->traffic_count; i++) {
-        rw_nic_pair pair = rw_nics_of(fabric, &result->traffic.items[measured->first_traffic + i]);
-        if (pair.from == pair.to)
-            continue;
-        const uint32_t *group = rw_routes_group(routes, &routes->forwarding[device - fabric->nics],
-                                                routes->destinations[pair.to].edge);
-        for (uint32_t hop = 1; group[0] > 1 && hop <= group[0]; hop++)
-            if (fabric->first_port[device] + group[hop] == load->port)
-                return true;
-    }
-    return false;
 }

@@ -281,6 +281,36 @@ static void uneven_experts__are_in_the_bound_and_not_the_networks_fault(void **s
     }
 }
 
+/* Two flows take each cable of the ring in one direction, and none in the other. */
+static void a_ring_used_one_way__is_judged_by_that_way(void **state) {
+    const rw_finding *f = only_finding(
+        load("engine: flow\nfabric: {topology: custom, " TIMING
+             ", links: [[gpu0, a], [gpu1, b], [gpu2, c], "
+             "[gpu3, d], [gpu4, e], [a, b], [b, c], [c, d], [d, e], [e, a]]}\nnetwork: {" PLAIN
+             "}\njobs: [{pattern: shift, distance: 2, size: 4096000}]"),
+        RW_CAUSE_OVERSUBSCRIPTION);
+    assert_near(rw_to_us(f->cost), wire_us(4096000, 100), 0.02);
+    assert_contains(f->evidence,
+                    "is the only way for its traffic, and needs 66"); /* 2 x 332.8 us */
+    assert_contains(f->evidence, "the busiest NIC only 33");
+}
+
+/* Switch `far` has two cables up, but only one of them leads to the senders. */
+static void a_cable_down_that_leads_elsewhere__is_no_other_way(void **state) {
+    for (EACH_ENGINE)
+        assert_contains(
+            only_finding(load("engine: %s\nfabric: {topology: custom, " TIMING
+                              ", links: [[gpu0, near], [gpu1, near], [gpu2, far], "
+                              "[gpu3, far], [gpu4, aside], [near, top, 400Gbps, 1us], [top, far], "
+                              "[aside, other], [other, far]]}\n"
+                              "network: {" PLAIN "}\njobs: [{flows: [{from: 0, to: 2, size: 2MB}, "
+                                                 "{from: 1, to: 3, size: 2MB}]}]",
+                              *engine),
+                         RW_CAUSE_OVERSUBSCRIPTION)
+                ->evidence,
+            "top -> far is the only way");
+}
+
 RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths__are_a_collision),
           TEST(four_senders_to_one__are_an_incast),
           TEST(four_hosts_on_one_uplink__are_oversubscription),
@@ -295,4 +325,6 @@ RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths_
           TEST(a_tiny_flow__is_latency), TEST(one_path_on_two_ports__leaves_one_idle),
           TEST(two_jobs_on_one_nic__blame_each_other),
           TEST(tensor_traffic_on_slow_cables__is_exposed),
-          TEST(uneven_experts__are_in_the_bound_and_not_the_networks_fault))
+          TEST(uneven_experts__are_in_the_bound_and_not_the_networks_fault),
+          TEST(a_ring_used_one_way__is_judged_by_that_way),
+          TEST(a_cable_down_that_leads_elsewhere__is_no_other_way))
