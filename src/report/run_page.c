@@ -5,15 +5,9 @@
 #include "result/verdict.h"
 
 static void write_finding(const rw_result *result, const rw_finding *finding, FILE *out) {
-    const rw_workload *workload = &result->scenario->workload;
     double share = (double)finding->cost / (double)RW_MAX(result->jobs[finding->job].time, 1);
     char cost[RW_MESSAGE_BYTES] = "";
-    rw_append(cost, sizeof cost, "about %s, or %.0f%% of %.80s%s time%s",
-              rw_spell_rounded((uint64_t)finding->cost, RW_TIME).text, 100 * share,
-              workload->job_count > 1 ? workload->jobs[finding->job].name : "the",
-              workload->job_count > 1 ? "'s" : "",
-              finding->in_bound > finding->cost / 2 ? "; the bound includes it" : "");
-    rw_make_printable(cost);
+    rw_describe_cost(result, finding, cost, sizeof cost);
     fputs("<li", out);
     if (finding->port != RW_NONE)
         fprintf(out, " data-port=\"%u\"", finding->port);

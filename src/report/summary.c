@@ -217,15 +217,14 @@ static void write_wrapped(const char *label, const char *text, FILE *out) {
 }
 
 static void write_verdict(const rw_result *result, FILE *out) {
-    const rw_workload *workload = &result->scenario->workload;
     fputc('\n', out);
     write_wrapped("verdict", result->verdict->headline, out);
     for (uint32_t i = 0; i < result->verdict->finding_count; i++) {
         const rw_finding *finding = &result->verdict->findings[i];
-        fprintf(out, "  %u.%*s%s: about %s of %s's time%s\n", i + 1, MARGIN - 4, "",
-                rw_cause_names[finding->cause], duration(finding->cost).text,
-                printable(workload->jobs[finding->job].name).text,
-                finding->in_bound > finding->cost / 2 ? ", which the bound includes" : "");
+        char cost[RW_MESSAGE_BYTES] = "";
+        rw_describe_cost(result, finding, cost, sizeof cost);
+        fprintf(out, "  %u.%*s%s: %s\n", i + 1, MARGIN - 4, "", rw_cause_names[finding->cause],
+                cost);
         write_wrapped("     seen", finding->evidence, out);
         write_wrapped("     try", finding->advice, out);
     }

@@ -39,11 +39,11 @@ static void charge_bound(rw_blame *b, rw_cause cause, rw_time time, rw_link_load
         b->charges[cause] = (rw_charge){(double)time, (double)time, link};
 }
 
-uint32_t rw_senders_to(const rw_result *result, uint32_t nic) {
+uint32_t rw_senders_to(const rw_blame *b, uint32_t nic) {
     uint64_t seen[COUNTED_SENDERS / 64] = {0};
     uint32_t count = 0;
-    for (size_t i = 0; i < result->traffic.count; i++) {
-        rw_nic_pair pair = rw_nics_of(&result->scenario->fabric, &result->traffic.items[i]);
+    for (size_t i = 0; i < measured(b)->traffic_count; i++) {
+        rw_nic_pair pair = rw_nics_of(&b->result->scenario->fabric, &traffic_of(b)[i]);
         uint64_t *word = &seen[pair.from % COUNTED_SENDERS / 64], bit = 1ULL << pair.from % 64;
         if (pair.to != nic || pair.from == nic)
             continue;
@@ -51,6 +51,32 @@ uint32_t rw_senders_to(const rw_result *result, uint32_t nic) {
         *word |= bit;
     }
     return count;
+}
+
+static bool runs_beside(const rw_blame *b, uint32_t other) {
+    const rw_job *jobs = b->result->scenario->workload.jobs;
+    return other != b->job && jobs[other].start < jobs[b->job].start + measured(b)->time &&
+           jobs[other].start + b->result->jobs[other].time > jobs[b->job].start;
+}
+
+uint32_t rw_rival_on(const rw_blame *b, uint32_t port) {
+    const rw_result *result = b->result;
+    const rw_fabric *fabric = &result->scenario->fabric;
+    uint32_t rival = RW_NONE;
+    uint64_t most = 0;
+    for (uint32_t job = 0; port != RW_NONE && job < result->scenario->workload.job_count; job++) {
+        const rw_traffic *traffic = result->traffic.items + result->jobs[job].first_traffic;
+        uint64_t bytes = 0;
+        for (size_t i = 0; runs_beside(b, job) && i < result->jobs[job].traffic_count; i++) {
+            rw_nic_pair pair = rw_nics_of(fabric, &traffic[i]);
+            if (pair.from != pair.to && (pair.from == fabric->ports[port].device ||
+                                         pair.to == rw_peer_device(fabric, port)))
+                bytes += traffic[i].bytes;
+        }
+        rival = bytes > most ? job : rival;
+        most = RW_MAX(most, bytes);
+    }
+    return rival;
 }
 
 bool rw_sprays(const rw_network_settings *network) {
@@ -66,7 +92,7 @@ static rw_time split_bound(rw_blame *b) {
     const rw_bound_parts *parts = &measured(b)->parts;
     rw_time on_cables = RW_MAX(RW_MAX(parts->sending, parts->receiving), parts->crossing);
     rw_time at_nics = RW_MAX(parts->own, parts->receiving), all = RW_MAX(at_nics, parts->crossing);
-    if (parts->receiving > parts->own && rw_senders_to(b->result, parts->receiver) > 1)
+    if (parts->receiving > parts->own && rw_senders_to(b, parts->receiver) > 1)
         charge_bound(b, RW_CAUSE_INCAST, parts->receiving - parts->own,
                      link_at(fabric->ports[fabric->first_port[parts->receiver]].peer));
     charge_bound(b, RW_CAUSE_OVERSUBSCRIPTION, all - at_nics, b->loads.crossing);
@@ -155,13 +181,14 @@ static void charge_pauses(rw_blame *b) {
 }
 
 static bool runs_beside_others(const rw_blame *b) {
-    const rw_workload *workload = &b->result->scenario->workload;
-    rw_time start = workload->jobs[b->job].start, end = start + measured(b)->time;
-    for (uint32_t i = 0; i < workload->job_count; i++)
-        if (i != b->job && workload->jobs[i].start < end &&
-            workload->jobs[i].start + b->result->jobs[i].time > start)
+    for (uint32_t i = 0; i < b->result->scenario->workload.job_count; i++)
+        if (runs_beside(b, i))
             return true;
     return false;
+}
+
+static rw_cause other_jobs_on(const rw_blame *b, uint32_t port) {
+    return rw_rival_on(b, port) != RW_NONE ? RW_CAUSE_OTHER_JOBS : RW_CAUSES;
 }
 
 static bool chooses_blindly(const rw_blame *b) {
@@ -183,8 +210,8 @@ static void charge_busy_links(rw_blame *b, double reached) {
         double need;
         rw_link_load link;
     } rungs[] = {
-        {shares ? RW_CAUSE_OTHER_JOBS : RW_CAUSES, l->sending.even_need, l->sending},
-        {shares ? RW_CAUSE_INCAST : RW_CAUSES, l->receiving.even_need, l->receiving},
+        {other_jobs_on(b, l->sending.port), l->sending.even_need, l->sending},
+        {other_jobs_on(b, l->receiving.port), l->receiving.even_need, l->receiving},
         {shares || !has_ways ? RW_CAUSE_OVERSUBSCRIPTION : RW_CAUSES, l->crossing.even_need,
          l->crossing},
         {RW_CAUSE_IDLE_PORT, l->nic_link.need, l->nic_link},
@@ -205,7 +232,7 @@ static rw_cause cause_of_queue(const rw_blame *b, const rw_link_load *link) {
     const rw_scenario *scenario = b->result->scenario;
     uint32_t next = rw_peer_device(&scenario->fabric, link->port);
     if (next < scenario->fabric.nics)
-        return rw_senders_to(b->result, next) > 1 ? RW_CAUSE_INCAST : RW_CAUSES;
+        return rw_senders_to(b, next) > 1 ? RW_CAUSE_INCAST : other_jobs_on(b, link->port);
     double at_nics = fmax(b->loads.sending.even_need, b->loads.receiving.even_need);
     double fullness = link->even_need / fmax(at_nics, 1);
     if (fullness > fmax(UNEVEN, link->need / link->even_need))

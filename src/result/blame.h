@@ -24,8 +24,11 @@ typedef struct {
 
 /* False when memory is short. */
 bool rw_apportion_blame(const rw_result *result, uint32_t job, rw_blame *blame);
-/* The number of NICs that sent to one, counted up to a few thousand. */
-uint32_t rw_senders_to(const rw_result *result, uint32_t nic);
+/* The number of NICs from which the job sent to one, counted up to a few thousand. */
+uint32_t rw_senders_to(const rw_blame *blame, uint32_t nic);
+/* Of the jobs that ran at the same time, the one that sent most through the NIC at either end of a
+ * link, in the link's direction; or RW_NONE. */
+uint32_t rw_rival_on(const rw_blame *blame, uint32_t port);
 /* Whether one connection's packets take many paths. */
 bool rw_sprays(const rw_network_settings *network);
 /* Writes a finding's evidence and advice. */

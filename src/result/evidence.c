@@ -8,6 +8,9 @@
 #include "transport/balance.h"
 #include "transport/recovery.h"
 
+/* No protocol gets much more from a link that is this busy. */
+#define FULL 0.9
+
 #define SAY(f, ...) rw_append((f)->evidence, RW_MESSAGE_BYTES, __VA_ARGS__)
 #define ADVISE(f, ...) rw_append((f)->advice, RW_MESSAGE_BYTES, __VA_ARGS__)
 
@@ -53,12 +56,12 @@ static void word_collision(const rw_blame *b, rw_finding *f) {
 static void word_incast(const rw_blame *b, rw_finding *f) {
     const rw_scenario *scenario = b->result->scenario;
     uint32_t nic = rw_peer_device(&scenario->fabric, f->port);
-    SAY(f, "%u NICs sent", rw_senders_to(b->result, nic));
+    SAY(f, "%u NICs sent", rw_senders_to(b, nic));
     rw_append_device(f->evidence, &scenario->fabric, " to ", nic);
     say_link(b, f, "; ", f->port);
     SAY(f, " was %.0f%% busy", 100 * rw_link_utilization(b->result, f->port));
     say_queue(b, f);
-    if (f->in_bound > f->cost / 2)
+    if (rw_is_mostly_in_bound(f) || rw_link_utilization(b->result, f->port) > FULL)
         ADVISE(f, "more receivers, or a faster fabric.host_link");
     else if (scenario->network.transport.congestion->receiver_credit)
         ADVISE(f, "fewer senders at once, as with a ring for a collective");
@@ -203,10 +206,19 @@ static void word_idle_port(const rw_blame *b, rw_finding *f) {
 }
 
 static void word_other_jobs(const rw_blame *b, rw_finding *f) {
+    const rw_scenario *scenario = b->result->scenario;
+    const rw_bound_parts *parts = &b->result->jobs[b->job].parts;
+    bool receives = rw_peer_device(&scenario->fabric, f->port) < scenario->fabric.nics;
     say_link(b, f, "", f->port);
-    SAY(f, " had %s of sending for all jobs together, and no NIC over %s for this one",
-        duration(b->loads.sending.even_need).text,
-        duration((double)b->result->jobs[b->job].parts.sending).text);
+    SAY(f,
+        " also served %.80s, and needed %s for all jobs together; no NIC needs over %s to %s this "
+        "one's bytes",
+        scenario->workload.jobs[rw_rival_on(b, f->port)].name,
+        duration(b->charges[f->cause].link.even_need).text,
+        duration((double)(receives ? parts->receiving : parts->sending)).text,
+        receives ? "receive" : "send");
+    if (receives && scenario->network.isolate)
+        ADVISE(f, "a larger jobs.%u.weight, at the others' cost; or ", b->job);
     ADVISE(f, "other jobs.%u.gpus, or another start; --alone measures the cost", b->job);
 }
 

@@ -20,6 +20,10 @@ static double threshold(const rw_blame *blame, rw_cause cause) {
     return is_measured ? 0.03 : cause == RW_CAUSE_LATENCY ? 0.3 : 0.12;
 }
 
+static rw_spelling duration(rw_time time) {
+    return rw_spell_rounded((uint64_t)time, RW_TIME);
+}
+
 static double active_time(const rw_job_result *job) {
     return (double)RW_MAX(job->time - job->lead, 1);
 }
@@ -62,6 +66,16 @@ static void add_findings(rw_run_verdict *verdict, const rw_blame *blame) {
     }
 }
 
+void rw_describe_cost(const rw_result *result, const rw_finding *finding, char *text, size_t size) {
+    rw_append(text, size, "about %s of %.79s's time", duration(finding->cost).text,
+              result->scenario->workload.jobs[finding->job].name);
+    if (finding->in_bound && finding->in_bound == finding->cost)
+        rw_append(text, size, ", which the bound includes");
+    else if (finding->in_bound > finding->cost / 10)
+        rw_append(text, size, ", of which the bound includes %s", duration(finding->in_bound).text);
+    rw_make_printable(text);
+}
+
 static void write_headline(const rw_result *result, uint32_t worst, rw_run_verdict *verdict) {
     const rw_job_result *job = &result->jobs[worst];
     const rw_finding *first = verdict->finding_count ? verdict->findings : NULL;
@@ -71,14 +85,13 @@ static void write_headline(const rw_result *result, uint32_t worst, rw_run_verdi
               job->completed        ? "took"
               : result->interrupted ? "was interrupted after"
                                     : "stalled after",
-              rw_spell_rounded((uint64_t)job->time, RW_TIME).text);
+              duration(job->time).text);
     if (job->completed && job->bound)
         rw_append(text, RW_MESSAGE_BYTES, ", %.2f x its bound of %s",
-                  (double)job->time / (double)job->bound,
-                  rw_spell_rounded((uint64_t)job->bound, RW_TIME).text);
+                  (double)job->time / (double)job->bound, duration(job->bound).text);
     if (first && first->job == worst)
         rw_append(text, RW_MESSAGE_BYTES, ". %s: %s",
-                  first->in_bound > first->cost / 2 ? "What sets the bound" : "The main cause",
+                  rw_is_mostly_in_bound(first) ? "What sets the bound" : "The main cause",
                   rw_cause_names[first->cause]);
     else if (job->completed)
         rw_append(text, RW_MESSAGE_BYTES, ". %s",

@@ -33,6 +33,13 @@ typedef struct {
     char evidence[RW_MESSAGE_BYTES], advice[RW_MESSAGE_BYTES];
 } rw_finding;
 
+static inline bool rw_is_mostly_in_bound(const rw_finding *finding) {
+    return finding->in_bound > finding->cost / 2;
+}
+
+/* Appends words such as "about 2 ms of job0's time, of which the bound includes 1 ms". */
+void rw_describe_cost(const rw_result *result, const rw_finding *finding, char *text, size_t size);
+
 /* Its text is printable. */
 typedef struct rw_run_verdict {
     char headline[RW_MESSAGE_BYTES];

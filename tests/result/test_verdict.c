@@ -304,11 +304,35 @@ static void a_cable_down_that_leads_elsewhere__is_no_other_way(void **state) {
                               "[gpu3, far], [gpu4, aside], [near, top, 400Gbps, 1us], [top, far], "
                               "[aside, other], [other, far]]}\n"
                               "network: {" PLAIN "}\njobs: [{flows: [{from: 0, to: 2, size: 2MB}, "
-                                                 "{from: 1, to: 3, size: 2MB}]}]",
+                              "{from: 1, to: 3, size: 2MB}]}]",
                               *engine),
                          RW_CAUSE_OVERSUBSCRIPTION)
                 ->evidence,
             "top -> far is the only way");
+}
+
+/* The receiver's cable carries a's 3 MB and b's 4, so b ends later than alone by a's bytes. */
+static void two_jobs_to_one_nic__are_no_incast_of_each_other(void **state) {
+    for (EACH_ENGINE) {
+        const rw_run_verdict *v = judged(
+            load("engine: %s\nfabric: {hosts: 6, " TIMING "}\nnetwork: {isolate: true, " PLAIN "}\n"
+                 "jobs: [{name: a, weight: 3, flows: [{from: 1, to: 0, size: 3MB}]}, {name: b, "
+                 "gpus: [0, 2-5], pattern: incast, size: 1MB}]",
+                 *engine));
+        assert_int_equal(v->finding_count, 3);
+        for (const rw_finding *f = v->findings; f < v->findings + v->finding_count; f++) {
+            /* While a sends 3 MB, b sends one; and b's senders each need one of its four. */
+            assert_near(rw_to_us(f->cost), wire_us(f->job ? 3000000 : 1000000, 100), 0.05);
+            if (f->cause == RW_CAUSE_INCAST) {
+                assert_int_equal(f->job, 1);
+                assert_contains(f->evidence, "4 NICs sent");
+                assert_contains(f->advice, "more receivers");
+            } else {
+                assert_int_equal(f->cause, RW_CAUSE_OTHER_JOBS);
+                assert_contains(f->evidence, f->job ? "also served a" : "also served b");
+            }
+        }
+    }
 }
 
 RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths__are_a_collision),
@@ -327,4 +351,5 @@ RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths_
           TEST(tensor_traffic_on_slow_cables__is_exposed),
           TEST(uneven_experts__are_in_the_bound_and_not_the_networks_fault),
           TEST(a_ring_used_one_way__is_judged_by_that_way),
-          TEST(a_cable_down_that_leads_elsewhere__is_no_other_way))
+          TEST(a_cable_down_that_leads_elsewhere__is_no_other_way),
+          TEST(two_jobs_to_one_nic__are_no_incast_of_each_other))
