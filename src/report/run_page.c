@@ -5,7 +5,7 @@
 #include "result/verdict.h"
 
 static void write_finding(const rw_result *result, const rw_finding *finding, FILE *out) {
-    double share = (double)finding->cost / (double)RW_MAX(result->jobs[finding->job].time, 1);
+    double share = rw_share_of_cost(result, finding);
     char cost[RW_MESSAGE_BYTES] = "";
     rw_describe_cost(result, finding, cost, sizeof cost);
     fputs("<li", out);

@@ -9,6 +9,8 @@
 
 /* A link counts as uneven from this many times its share of its bundle. */
 #define UNEVEN 1.15
+/* Flows count as slowed from this mean slowdown. Chance meetings at a light load stay below it. */
+#define SLOWED 2.0
 enum { COUNTED_SENDERS = 1 << 16 };
 
 static const rw_job_result *measured(const rw_blame *b) {
@@ -103,12 +105,11 @@ static rw_time split_bound(rw_blame *b) {
 }
 
 /* Of the faults in force while the job ran: the one that dropped most, or else the one on the
- * busiest cable. Returns a port of that cable. */
-static uint32_t find_fault(rw_blame *b) {
+ * busiest cable. */
+static void find_fault(rw_blame *b) {
     const rw_scenario *scenario = b->result->scenario;
     const rw_faults *faults = &scenario->faults;
     rw_time start = scenario->workload.jobs[b->job].start;
-    uint32_t worst = RW_NONE;
     double most_harm = -1;
     for (const rw_fault_hit *hit = faults->hits.items;
          hit && hit < faults->hits.items + faults->hits.count; hit++) {
@@ -125,22 +126,22 @@ static uint32_t find_fault(rw_blame *b) {
             b->fault_drops += lost;
             if (harm > most_harm) {
                 most_harm = harm;
-                worst = port;
+                b->fault_port = port;
                 b->fault = fault;
             }
         }
     }
-    return worst;
 }
 
 static void charge_fault(rw_blame *b) {
     const rw_job_result *job = measured(b);
-    uint32_t port = find_fault(b);
+    find_fault(b);
     if (!b->fault)
         return;
     double cost =
         job->completed && job->healthy_time ? (double)(job->time - job->healthy_time) : b->gap;
-    charge(b, b->fault->kind == RW_LOSS ? RW_CAUSE_LOSS : RW_CAUSE_FAULT, cost, link_at(port));
+    charge(b, b->fault->kind == RW_LOSS ? RW_CAUSE_LOSS : RW_CAUSE_FAULT, cost,
+           link_at(b->fault_port));
 }
 
 /* Only a pair that was among the last to end can have set the job's time. */
@@ -304,5 +305,8 @@ bool rw_apportion_blame(const rw_result *result, uint32_t job, rw_blame *b) {
     charge_pauses(b);
     charge_busy_links(b, (double)reached);
     charge_the_rest(b);
+    if (m->paced_by_arrivals && m->slowdown.mean >= SLOWED)
+        b->charges[RW_CAUSE_SLOW_FLOWS] =
+            (rw_charge){(double)m->slowdown.mean_delay, 0, b->loads.deepest};
     return true;
 }

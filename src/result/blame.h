@@ -18,6 +18,7 @@ typedef struct {
     double gap;            /* The time beyond the bound that no cause has been given. */
     uint64_t resent;       /* Of the job's packets. */
     const rw_fault *fault; /* The one that did most harm, or NULL. */
+    uint32_t fault_port;   /* Where it did. */
     uint64_t fault_drops;
     rw_nic_pair victim; /* Of the pauses that are charged. */
 } rw_blame;

@@ -257,6 +257,27 @@ static void word_imbalance(const rw_blame *b, rw_finding *f) {
     ADVISE(f, "a lower jobs.%u.skew, as from a router that balances the experts' loads", b->job);
 }
 
+static void word_slow_flows(const rw_blame *b, rw_finding *f) {
+    const rw_job_result *job = &b->result->jobs[b->job];
+    const rw_job_settings *settings = &b->result->scenario->job_settings[b->job];
+    SAY(f, "the mean flow took %.2f x its least time alone, and the slowest took %s",
+        job->slowdown.mean, duration((double)job->slowest_flow).text);
+    if (f->port != RW_NONE) {
+        say_link(b, f, "; packets waited longest at ", f->port);
+        say_queue(b, f);
+    }
+    if (b->fault && (b->fault_drops || rw_link_utilization(b->result, b->fault_port) > 0.5)) {
+        SAY(f, "; there was a fault on ");
+        rw_describe_fault(b->fault, &b->result->scenario->fabric, f->evidence, RW_MESSAGE_BYTES);
+        ADVISE(f, "a run without faults, to see their part; or ");
+    }
+    if (settings->load > 0)
+        ADVISE(f, "a lower jobs.%u.load; or ", b->job);
+    else
+        ADVISE(f, "flows that start further apart; or ");
+    ADVISE(f, "a run with another network.stack");
+}
+
 void rw_word_finding(const rw_blame *blame, rw_finding *finding) {
     static void (*const wordings[RW_CAUSES])(const rw_blame *, rw_finding *) = {
         [RW_CAUSE_COLLISION] = word_collision,
@@ -269,7 +290,8 @@ void rw_word_finding(const rw_blame *blame, rw_finding *finding) {
         [RW_CAUSE_IDLE_PORT] = word_idle_port,
         [RW_CAUSE_OTHER_JOBS] = word_other_jobs,
         [RW_CAUSE_EXPOSED] = word_exposed,
-        [RW_CAUSE_IMBALANCE] = word_imbalance};
+        [RW_CAUSE_IMBALANCE] = word_imbalance,
+        [RW_CAUSE_SLOW_FLOWS] = word_slow_flows};
     wordings[finding->cause](blame, finding);
     rw_make_printable(finding->evidence);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "result/arrivals.h"
 #include "result/bound.h"
 #include "result/recording.h"
 
@@ -293,6 +294,7 @@ rw_status rw_result_conclude(rw_result *result, rw_diag *diag) {
                     rw_spell_rounded((uint64_t)result->time, RW_TIME).text);
     }
     RW_TRY(rw_find_bounds(result, diag));
+    RW_TRY(rw_find_flow_slowdowns(result, diag));
     merge_relayed_pairs(result);
     return rw_recording_conclude(result, diag);
 }

@@ -77,6 +77,12 @@ typedef struct {
     rw_time compute, exposed;
 } rw_stage_result;
 
+/* Each flow's time over its least time alone. */
+typedef struct {
+    double mean, median, p99;
+    rw_time mean_delay; /* Beyond that least time. */
+} rw_flow_slowdown;
+
 typedef struct {
     bool completed;
     char *reason; /* Why not; owned. */
@@ -89,6 +95,9 @@ typedef struct {
     size_t first_traffic, traffic_count;
     size_t unfinished;                           /* Of that traffic. */
     rw_time median_flow, slowest_flow, p99_flow; /* Of its finished plain flows. */
+    /* Its flows arrive over most of its time, which therefore says little of the network. */
+    bool paced_by_arrivals;
+    rw_flow_slowdown slowdown; /* Only if so. */
     /* Means over its ranks, which add up to `time`. */
     rw_time compute, bubble, exposed, exposed_by_purpose[RW_PURPOSES];
     uint64_t bytes_by_purpose[RW_PURPOSES];
@@ -122,7 +131,7 @@ rw_status rw_result_init(rw_result *result, const rw_scenario *scenario, const c
 /* `stopped_at` ends the jobs that did not finish. Checks that bytes were conserved. */
 rw_status rw_result_take_jobs(rw_result *result, rw_runner *runner, rw_time stopped_at,
                               rw_diag *diag);
-/* Works out the bounds and the bottleneck, and warns of a run that says nothing. */
+/* Works out the bounds, the slowdowns and the bottleneck, and warns of a run that says nothing. */
 rw_status rw_result_conclude(rw_result *result, rw_diag *diag);
 void rw_result_free(rw_result *result);
 

@@ -7,16 +7,26 @@ enum { JUDGED_JOBS = 8 };
 /* A job within this share of its bound has nothing left to explain. */
 #define CLOSE_TO_BOUND 0.15
 
-const char *const rw_cause_names[RW_CAUSES] = {
-    "hash collision",  "incast",  "pause spreading", "oversubscription", "loss",
-    "fault",           "latency", "idle NIC port",   "other jobs",       "exposed communication",
-    "expert imbalance"};
+const char *const rw_cause_names[RW_CAUSES] = {"hash collision",
+                                               "incast",
+                                               "pause spreading",
+                                               "oversubscription",
+                                               "loss",
+                                               "fault",
+                                               "latency",
+                                               "idle NIC port",
+                                               "other jobs",
+                                               "exposed communication",
+                                               "expert imbalance",
+                                               "slowed flows"};
 
 /* The share of a job's time from which a cause is named. Every run has some latency, and a fault's
  * cost is measured and not estimated. */
 static double threshold(const rw_blame *blame, rw_cause cause) {
     bool is_measured = cause == RW_CAUSE_FAULT ||
                        (cause == RW_CAUSE_LOSS && blame->fault && blame->fault->kind == RW_LOSS);
+    if (cause == RW_CAUSE_SLOW_FLOWS)
+        return 0;
     return is_measured ? 0.03 : cause == RW_CAUSE_LATENCY ? 0.3 : 0.12;
 }
 
@@ -28,9 +38,14 @@ static double active_time(const rw_job_result *job) {
     return (double)RW_MAX(job->time - job->lead, 1);
 }
 
-/* The share of its time that lies beyond its bound; more than all for a job that stalled. */
+static double share_beyond_bound(const rw_job_result *job) {
+    return (double)(job->time - job->bound) / active_time(job);
+}
+
+/* The share that was lost, of its time or of its flows'; more than all for a job that stalled. */
 static double plight(const rw_job_result *job) {
-    return job->completed ? (double)(job->time - job->bound) / active_time(job) : 2;
+    double of_flows = job->paced_by_arrivals ? 1 - 1 / job->slowdown.mean : 0;
+    return job->completed ? RW_MAX(share_beyond_bound(job), of_flows) : 2;
 }
 
 static uint32_t pick_worst_jobs(const rw_result *result, uint32_t worst[JUDGED_JOBS + 1]) {
@@ -51,7 +66,7 @@ static void add_findings(rw_run_verdict *verdict, const rw_blame *blame) {
         rw_cause next = RW_CAUSES;
         for (rw_cause cause = 0; cause < RW_CAUSES; cause++) {
             double cost = blame->charges[cause].cost;
-            if (!(named >> cause & 1) && cost >= threshold(blame, cause) * time &&
+            if (!(named >> cause & 1) && cost > 0 && cost >= threshold(blame, cause) * time &&
                 (next == RW_CAUSES || cost > blame->charges[next].cost))
                 next = cause;
         }
@@ -66,9 +81,18 @@ static void add_findings(rw_run_verdict *verdict, const rw_blame *blame) {
     }
 }
 
+double rw_share_of_cost(const rw_result *result, const rw_finding *finding) {
+    const rw_job_result *job = &result->jobs[finding->job];
+    return finding->cause == RW_CAUSE_SLOW_FLOWS
+               ? 1 - 1 / job->slowdown.mean
+               : (double)finding->cost / (double)RW_MAX(job->time, 1);
+}
+
 void rw_describe_cost(const rw_result *result, const rw_finding *finding, char *text, size_t size) {
-    rw_append(text, size, "about %s of %.79s's time", duration(finding->cost).text,
-              result->scenario->workload.jobs[finding->job].name);
+    bool per_flow = finding->cause == RW_CAUSE_SLOW_FLOWS;
+    rw_append(text, size, "about %s of %s%.79s's %s", duration(finding->cost).text,
+              per_flow ? "each of " : "", result->scenario->workload.jobs[finding->job].name,
+              per_flow ? "flows, on average" : "time");
     if (finding->in_bound && finding->in_bound == finding->cost)
         rw_append(text, size, ", which the bound includes");
     else if (finding->in_bound > finding->cost / 10)
@@ -89,11 +113,17 @@ static void write_headline(const rw_result *result, uint32_t worst, rw_run_verdi
     if (job->completed && job->bound)
         rw_append(text, RW_MESSAGE_BYTES, ", %.2f x its bound of %s",
                   (double)job->time / (double)job->bound, duration(job->bound).text);
+    if (job->paced_by_arrivals)
+        rw_append(text, RW_MESSAGE_BYTES,
+                  ", but that follows its flows' arrivals. A flow took %.2f x its least time at "
+                  "the median, and %.2f x at the 99th percentile",
+                  job->slowdown.median, job->slowdown.p99);
     if (first && first->job == worst)
         rw_append(text, RW_MESSAGE_BYTES, ". %s: %s",
                   rw_is_mostly_in_bound(first) ? "What sets the bound" : "The main cause",
                   rw_cause_names[first->cause]);
-    else if (job->completed)
+    else if (job->completed &&
+             (!job->paced_by_arrivals || share_beyond_bound(job) >= CLOSE_TO_BOUND))
         rw_append(text, RW_MESSAGE_BYTES, ". %s",
                   plight(job) < CLOSE_TO_BOUND ? "Nothing in the network held it back"
                                                : "No single cause stands out");

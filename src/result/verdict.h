@@ -17,6 +17,7 @@ typedef enum {
     RW_CAUSE_OTHER_JOBS,
     RW_CAUSE_EXPOSED,
     RW_CAUSE_IMBALANCE,
+    RW_CAUSE_SLOW_FLOWS, /* Its cost is to the mean flow, and not to the job. */
     RW_CAUSES
 } rw_cause;
 
@@ -37,6 +38,8 @@ static inline bool rw_is_mostly_in_bound(const rw_finding *finding) {
     return finding->in_bound > finding->cost / 2;
 }
 
+/* A finding's cost as a share of the job's time, or of the mean flow's. */
+double rw_share_of_cost(const rw_result *result, const rw_finding *finding);
 /* Appends words such as "about 2 ms of job0's time, of which the bound includes 1 ms". */
 void rw_describe_cost(const rw_result *result, const rw_finding *finding, char *text, size_t size);
 

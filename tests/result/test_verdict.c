@@ -335,6 +335,37 @@ static void two_jobs_to_one_nic__are_no_incast_of_each_other(void **state) {
     }
 }
 
+/* Four flows share one receiver, so each takes four times its bytes' time; a fifth comes long
+ * after, alone. Each also has two cables there and two back. */
+static void flows_within_a_long_window__are_judged_by_their_slowdown(void **state) {
+    double alone_us = wire_us(1000000, 100) + 4, delay_us = 3 * wire_us(1000000, 100);
+    for (EACH_ENGINE) {
+        const trial *t =
+            run("engine: %s\nfabric: {hosts: 5, " TIMING "}\nnetwork: {" PLAIN
+                "}\njobs: [{flows: [{from: 1, to: 0, size: 1MB}, {from: 2, to: 0, size: 1MB}, "
+                "{from: 3, to: 0, size: 1MB}, {from: 4, to: 0, size: 1MB}, {from: 1, to: 0, size: "
+                "1MB, start: 10ms}]}]",
+                *engine);
+        assert_near(t->result.jobs[0].slowdown.median, 1 + delay_us / alone_us, 0.02);
+        assert_near(t->result.jobs[0].slowdown.mean, 1 + 0.8 * delay_us / alone_us, 0.02);
+        assert_near(rw_to_us(only_finding(t, RW_CAUSE_SLOW_FLOWS)->cost), 0.8 * delay_us, 0.02);
+    }
+}
+
+/* A link shared evenly at load p slows the mean flow by 1 / (1 - p): 1.05 at 5%, and 5 at 80%. */
+static void poisson_arrivals__are_blamed_only_when_they_crowd(void **state) {
+    for (EACH_ENGINE)
+        for (int percent = 5; percent <= 80; percent += 75) {
+            const rw_run_verdict *v =
+                judged(load("engine: %s\nfabric: {hosts: 4, " TIMING "}\nnetwork: {" PLAIN "}\n"
+                            "jobs: [{pattern: poisson, size: 200KB, load: %d%%, duration: 5ms}]",
+                            *engine, percent));
+            assert_contains(v->headline, "at the 99th percentile");
+            assert_int_equal(v->finding_count, percent > 50);
+            assert_true(percent < 50 || v->findings[0].cause == RW_CAUSE_SLOW_FLOWS);
+        }
+}
+
 RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths__are_a_collision),
           TEST(four_senders_to_one__are_an_incast),
           TEST(four_hosts_on_one_uplink__are_oversubscription),
@@ -352,4 +383,6 @@ RUN_TESTS(TEST(healthy_runs__blame_nothing), TEST(two_flows_on_one_of_two_paths_
           TEST(uneven_experts__are_in_the_bound_and_not_the_networks_fault),
           TEST(a_ring_used_one_way__is_judged_by_that_way),
           TEST(a_cable_down_that_leads_elsewhere__is_no_other_way),
-          TEST(two_jobs_to_one_nic__are_no_incast_of_each_other))
+          TEST(two_jobs_to_one_nic__are_no_incast_of_each_other),
+          TEST(flows_within_a_long_window__are_judged_by_their_slowdown),
+          TEST(poisson_arrivals__are_blamed_only_when_they_crowd))
