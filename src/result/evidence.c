@@ -1,5 +1,6 @@
 /* The words of a finding: what was measured, and a setting worth trying. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "result/blame.h"
@@ -12,7 +13,14 @@
 #define FULL 0.9
 
 #define SAY(f, ...) rw_append((f)->evidence, RW_MESSAGE_BYTES, __VA_ARGS__)
-#define ADVISE(f, ...) rw_append((f)->advice, RW_MESSAGE_BYTES, __VA_ARGS__)
+/* Adds one alternative. */
+#define ADVISE(f, ...) rw_append(open_alternative(f), RW_MESSAGE_BYTES, __VA_ARGS__)
+
+static char *open_alternative(rw_finding *f) {
+    if (*f->advice)
+        rw_append(f->advice, RW_MESSAGE_BYTES, "; or ");
+    return f->advice;
+}
 
 static rw_spelling duration(double picoseconds) {
     return rw_spell_rounded((uint64_t)picoseconds, RW_TIME);
@@ -20,6 +28,19 @@ static rw_spelling duration(double picoseconds) {
 
 static rw_spelling size(uint64_t bytes) {
     return rw_spell_rounded(bytes, RW_SIZE);
+}
+
+static const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+/* On that stack already, the scenario has overridden `part`, which is what helps. */
+static void advise_stack(const rw_blame *b, rw_finding *f, const char *stack, const char *part,
+                         const char *why) {
+    if (strcmp(rw_chosen(&b->result->scenario->network.section, "stack"), stack) == 0)
+        ADVISE(f, "network.%s, %s", part, why);
+    else
+        ADVISE(f, "network.stack=%s, %s", stack, why);
 }
 
 static void say_link(const rw_blame *b, rw_finding *f, const char *before, uint32_t port) {
@@ -45,12 +66,14 @@ static void word_collision(const rw_blame *b, rw_finding *f) {
     say_share(b, f);
     say_queue(b, f);
     if (network->switching.shared_hash)
-        ADVISE(f, "network.hash=independent, so that tiers do not repeat each other's choice; or ");
-    if (rw_sprays(network))
+        ADVISE(f, "network.hash=independent, so that tiers do not repeat each other's choice");
+    if (rw_sprays(network)) {
         ADVISE(f, "network.balance=adaptive, which chooses by the queues");
-    else
-        ADVISE(f, "network.stack=uec, which spreads each flow over all paths, or "
-                  "network.balance=global");
+        return;
+    }
+    advise_stack(b, f, "uec", "balance=reps", "which spreads each flow over all paths");
+    if (!network->controlled)
+        ADVISE(f, "network.balance=global, in which a controller places the flows");
 }
 
 static void word_incast(const rw_blame *b, rw_finding *f) {
@@ -62,7 +85,7 @@ static void word_incast(const rw_blame *b, rw_finding *f) {
     SAY(f, " was %.0f%% busy", 100 * rw_link_utilization(b->result, f->port));
     say_queue(b, f);
     if (rw_is_mostly_in_bound(f) || rw_link_utilization(b->result, f->port) > FULL)
-        ADVISE(f, "more receivers, or a faster fabric.host_link");
+        ADVISE(f, "more receivers; or a faster fabric.host_link");
     else if (scenario->network.transport.congestion->receiver_credit)
         ADVISE(f, "fewer senders at once, as with a ring for a collective");
     else
@@ -83,10 +106,11 @@ static void word_pauses(const rw_blame *b, rw_finding *f) {
         SAY(f, "; %s", b->result->jobs[b->job].reason);
     }
     if (b->result->scenario->network.transport.congestion == &rw_no_congestion_control)
-        ADVISE(f, "network.congestion=dcqcn, to slow the senders first; or ");
+        ADVISE(f, "network.congestion=dcqcn, which slows the senders if queues reach network.ecn "
+                  "before they pause");
     else
-        ADVISE(f, "a larger network.buffer, so that senders slow down first; or ");
-    ADVISE(f, "network.stack=uec, which never pauses");
+        ADVISE(f, "a larger network.buffer, so that senders slow down first");
+    advise_stack(b, f, "uec", "overflow=trim", "which never pauses");
 }
 
 static void word_oversubscription(const rw_blame *b, rw_finding *f) {
@@ -110,7 +134,7 @@ static void word_oversubscription(const rw_blame *b, rw_finding *f) {
         f->port != RW_NONE && rw_device_tier(fabric, fabric->ports[f->port].device) +
                                       rw_device_tier(fabric, rw_peer_device(fabric, f->port)) >
                                   3;
-    ADVISE(f, "%s, or a placement that keeps the traffic under one switch",
+    ADVISE(f, "%s; or a placement that keeps the traffic under one switch",
            !scenario->fabric_settings.is_clos ? "more or faster cables there"
            : at_cores                         ? "more fabric.spine_uplinks"
                                               : "more fabric.spines");
@@ -122,8 +146,8 @@ static void say_fault(const rw_blame *b, rw_finding *f) {
     if (b->fault->at)
         SAY(f, " from %s on", duration((double)b->fault->at).text);
     if (b->fault_drops)
-        SAY(f, "; %" PRIu64 " packets were lost to faults, and %" PRIu64 " sent again",
-            b->fault_drops, b->resent);
+        SAY(f, "; faults lost %" PRIu64 " packet%s, and the job sent %" PRIu64 " again",
+            b->fault_drops, plural(b->fault_drops), b->resent);
     if (job->healthy_time)
         SAY(f, "; without faults the job takes %s", duration((double)job->healthy_time).text);
 }
@@ -135,6 +159,22 @@ static rw_drop_reason commonest_drop(const rw_link_trouble *trouble) {
     return commonest;
 }
 
+/* Go-back-N hears of a loss sooner than selective recovery infers it, so it is the better of the
+ * two until it doubles a job's time, or waits for a timeout. */
+static void advise_on_recovery(const rw_blame *b, rw_finding *f, bool drops) {
+    const rw_network_settings *network = &b->result->scenario->network;
+    const rw_transport *transport = &network->transport;
+    bool is_severe = f->cost > b->result->jobs[b->job].time / 2;
+    bool waits = f->cost > transport->timeout / 2;
+    bool needs_detection =
+        drops && !transport->gap_detection && network->switching.overflow != RW_TRIM;
+    if (transport->recovery == &rw_go_back_n && (is_severe || waits || !drops))
+        ADVISE(f, "network.recovery=selective%s, which sends again only what was lost",
+               needs_detection ? " with network.selective.gap_detection=true" : "");
+    else if (transport->recovery == &rw_selective && needs_detection && waits)
+        ADVISE(f, "network.selective.gap_detection=true, which finds a loss before the timeout");
+}
+
 static void word_loss(const rw_blame *b, rw_finding *f) {
     const rw_network_settings *network = &b->result->scenario->network;
     bool by_fault = b->fault && b->fault->kind == RW_LOSS;
@@ -143,18 +183,17 @@ static void word_loss(const rw_blame *b, rw_finding *f) {
         say_fault(b, f);
     } else if (f->port == RW_NONE) {
         SAY(f,
-            "nothing was dropped, but %" PRIu64 " packets were taken for lost and sent again, and "
+            "nothing was dropped, but the job took %" PRIu64 " packet%s for lost, and "
             "%" PRIu64 " came out of order",
-            b->resent, b->result->counters[RW_REORDERED]);
+            b->resent, plural(b->resent), b->result->counters[RW_REORDERED]);
     } else {
         reason = commonest_drop(&b->result->troubles[f->port]);
-        SAY(f, "%" PRIu64 " packets were dropped and %" PRIu64 " sent again",
-            b->result->counters[RW_DROPPED], b->resent);
+        SAY(f, "the network dropped %" PRIu64 " packet%s, and the job sent %" PRIu64 " again",
+            b->result->counters[RW_DROPPED], plural(b->result->counters[RW_DROPPED]), b->resent);
         say_link(b, f, "; most drops were on ", f->port);
         SAY(f, " (%s)", rw_drop_names[reason]);
     }
-    if (network->transport.recovery == &rw_go_back_n)
-        ADVISE(f, "network.recovery=selective, which sends again only what was lost; or ");
+    advise_on_recovery(b, f, reason != RW_DROP_REASONS);
     if (reason == RW_DROP_LOSS && !network->switching.link_retry)
         ADVISE(f, "network.link_retry=true");
     else if (reason == RW_DROP_HEADROOM)
@@ -163,8 +202,54 @@ static void word_loss(const rw_blame *b, rw_finding *f) {
         ADVISE(f, "network.overflow=trim, which tells the sender at once");
     else if (reason == RW_DROP_QUEUE || reason == RW_DROP_CONTROL)
         ADVISE(f, "a larger network.queue");
-    else
-        ADVISE(f, reason == RW_DROP_REASONS ? "a longer network.timeout" : "a better cable");
+    else if (reason != RW_DROP_REASONS)
+        ADVISE(f, "a better cable");
+    else if (!*f->advice)
+        ADVISE(f, "a longer network.timeout");
+}
+
+/* Whether senders find by themselves that a path has gone silent. */
+static bool leaves_dead_paths(const rw_network_settings *network) {
+    return network->transport.balance->learn || network->transport.balance->replaces_silent_paths;
+}
+
+/* The fault must go too, since a scenario cannot name a cable that it lacks. */
+static void advise_removal(const rw_blame *b, rw_finding *f) {
+    const rw_fabric *fabric = &b->result->scenario->fabric;
+    if (b->fault->devices[1] == RW_NONE) {
+        ADVISE(f, "taking that switch out of service before the job starts");
+        return;
+    }
+    rw_append_device(open_alternative(f), fabric, "fabric.remove_links=[[", b->fault->devices[0]);
+    rw_append_device(f->advice, fabric, ",", b->fault->devices[1]);
+    rw_append(f->advice, RW_MESSAGE_BYTES,
+              "]] in place of the fault, so that routes avoid that cable from the start");
+}
+
+/* Doing without one of n ways costs a sender that sprays n / (n - 1), and puts whole flows two to a
+ * cable. A cable that costs less than that is better kept. */
+static void advise_on_slow_cable(const rw_blame *b, rw_finding *f, uint32_t ways) {
+    const rw_network_settings *network = &b->result->scenario->network;
+    const rw_job_result *job = &b->result->jobs[b->job];
+    double slowdown = job->healthy_time ? (double)job->time / (double)job->healthy_time : INFINITY;
+    double without = rw_sprays(network) ? 1.1 * ways / (ways - 1) : 2;
+    bool is_blind = !rw_sprays(network) && !leaves_dead_paths(network);
+    if (network->switching.steering != RW_BY_QUEUE && (is_blind || slowdown > 2))
+        advise_stack(b, f, "spectrum-x", "balance=adaptive",
+                     "whose switches steer round a slow cable");
+    if (slowdown > without)
+        advise_removal(b, f);
+}
+
+static void advise_on_dead_cable(const rw_blame *b, rw_finding *f, bool at_nic) {
+    const rw_network_settings *network = &b->result->scenario->network;
+    if (!leaves_dead_paths(network))
+        advise_stack(b, f, "uec", "balance=reps", "whose senders leave a dead path by themselves");
+    /* A flap is often over before routes follow, and a short wait is not what held the job. */
+    if (b->fault->kind == RW_DOWN && network->convergence > f->cost / 10)
+        ADVISE(f, "a shorter network.convergence");
+    if (!at_nic && b->fault->kind != RW_DOWN)
+        advise_removal(b, f);
 }
 
 static void word_fault(const rw_blame *b, rw_finding *f) {
@@ -172,37 +257,54 @@ static void word_fault(const rw_blame *b, rw_finding *f) {
     const rw_fabric *fabric = &scenario->fabric;
     bool at_nic =
         RW_MIN(fabric->ports[f->port].device, rw_peer_device(fabric, f->port)) < fabric->nics;
-    bool shows = rw_fault_shows(b->fault);
+    uint32_t there = rw_count_ways(b->result, b->job, f->port),
+             back = rw_count_ways(b->result, b->job, fabric->ports[f->port].peer);
+    uint32_t ways = RW_MAX(there, back);
     say_fault(b, f);
-    if (at_nic && rw_ports_of(fabric, 0) == 1)
+    if (ways == 1 && at_nic && scenario->fabric_settings.is_clos)
         ADVISE(f, "fabric.ports_per_nic=2, so that a NIC has a second way");
-    else if (!rw_sprays(&scenario->network))
-        ADVISE(f, "network.stack=uec, which steers round a bad path by itself");
-    else if (shows)
-        ADVISE(f, "a shorter network.convergence, or more paths to spare");
-    else
-        ADVISE(f, "taking that cable out of service (kind: down), so that routes avoid it");
+    else if (ways == 1)
+        ADVISE(f, "another way round it, as with %s",
+               scenario->fabric_settings.is_clos ? "more fabric.spines" : "fabric.add_links");
+    else if (b->fault->kind != RW_SLOW)
+        advise_on_dead_cable(b, f, at_nic);
+    else if (!at_nic)
+        advise_on_slow_cable(b, f, ways);
+    if (!*f->advice)
+        ADVISE(f, "a repair, since the stack already uses what is left");
 }
 
 static void word_latency(const rw_blame *b, rw_finding *f) {
     const rw_workload *workload = &b->result->scenario->workload;
-    const rw_schedule *schedule = rw_job_schedule(workload, &workload->jobs[b->job]);
+    const rw_job *job = &workload->jobs[b->job];
+    const rw_schedule *schedule = rw_job_schedule(workload, job);
     rw_time bound = b->result->jobs[b->job].bound;
     SAY(f, "delays in cables, switches and software make up %s of the bound, and sending only %s",
         duration((double)f->in_bound).text, duration((double)(bound - f->in_bound)).text);
-    if (!schedule) {
-        ADVISE(f, "larger flows, or a lower fabric.latency");
-        return;
+    if (schedule) {
+        SAY(f, "; %s takes %u step%s", schedule->algorithm->name, schedule->steps,
+            plural(schedule->steps));
+        if (schedule->steps > 4 * rw_log2_up(job->ranks))
+            ADVISE(f, "jobs.%u.algorithm=auto, for one with fewer steps", b->job);
+        if (workload->step_latency)
+            ADVISE(f, "a lower network.step_latency");
     }
-    SAY(f, "; %s takes %u steps", schedule->algorithm->name, schedule->steps);
-    if (schedule->steps > 4 * rw_log2_up(workload->jobs[b->job].ranks))
-        ADVISE(f, "jobs.%u.algorithm=auto, for one with fewer steps; or ", b->job);
-    ADVISE(f, "a larger jobs.%u.size, or a lower network.step_latency", b->job);
+    if (b->result->bottleneck != RW_NONE)
+        ADVISE(f, "a lower fabric.latency");
+    if (!schedule || schedule->collective != RW_BARRIER)
+        ADVISE(f, "moving the same bytes in fewer and larger %s", schedule ? "calls" : "flows");
+    else if (!*f->advice)
+        ADVISE(f, "fewer barriers");
 }
 
 static void word_idle_port(const rw_blame *b, rw_finding *f) {
     say_share(b, f);
-    ADVISE(f, "more network.paths, so that a connection uses every port of its NIC");
+    const rw_scenario *scenario = b->result->scenario;
+    const rw_transport *transport = &scenario->network.transport;
+    if (!transport->balance->path_per_port)
+        ADVISE(f, "more network.paths, so that a connection uses every port of its NIC");
+    else
+        ADVISE(f, "larger messages, which spread over every port of a NIC");
 }
 
 static void word_other_jobs(const rw_blame *b, rw_finding *f) {
@@ -218,18 +320,18 @@ static void word_other_jobs(const rw_blame *b, rw_finding *f) {
         duration((double)(receives ? parts->receiving : parts->sending)).text,
         receives ? "receive" : "send");
     if (receives && scenario->network.isolate)
-        ADVISE(f, "a larger jobs.%u.weight, at the others' cost; or ", b->job);
-    ADVISE(f, "other jobs.%u.gpus, or another start; --alone measures the cost", b->job);
+        ADVISE(f, "a larger jobs.%u.weight, at the others' cost", b->job);
+    ADVISE(f, "other jobs.%u.gpus; or another start; --alone measures the cost", b->job);
 }
 
 static void word_exposed(const rw_blame *b, rw_finding *f) {
     static const char *const advice[RW_PURPOSES] = {
         [RW_TENSOR] =
             "a smaller parallel.tensor, each group within one host; or a faster fabric.nvlink",
-        [RW_EXPERT] = "a smaller parallel.expert, or a faster fabric.host_link",
-        [RW_PIPELINE] = "a smaller parallel.pipeline, or a faster fabric.host_link",
-        [RW_DATA_PARALLEL] = "more microbatches in a step, or a faster fabric.host_link",
-        [RW_CHECKPOINT] = "more GPUs for storage, or a smaller checkpoint",
+        [RW_EXPERT] = "a smaller parallel.expert; or a faster fabric.host_link",
+        [RW_PIPELINE] = "a smaller parallel.pipeline; or a faster fabric.host_link",
+        [RW_DATA_PARALLEL] = "more microbatches in a step; or a faster fabric.host_link",
+        [RW_CHECKPOINT] = "more GPUs for storage; or a smaller checkpoint",
         [RW_UNSTATED] = "a faster fabric.host_link"};
     const rw_job_result *job = &b->result->jobs[b->job];
     rw_time waits[RW_PURPOSES];
@@ -269,12 +371,12 @@ static void word_slow_flows(const rw_blame *b, rw_finding *f) {
     if (b->fault && (b->fault_drops || rw_link_utilization(b->result, b->fault_port) > 0.5)) {
         SAY(f, "; there was a fault on ");
         rw_describe_fault(b->fault, &b->result->scenario->fabric, f->evidence, RW_MESSAGE_BYTES);
-        ADVISE(f, "a run without faults, to see their part; or ");
+        ADVISE(f, "a run without faults, to see their part");
     }
     if (settings->load > 0)
-        ADVISE(f, "a lower jobs.%u.load; or ", b->job);
+        ADVISE(f, "a lower jobs.%u.load", b->job);
     else
-        ADVISE(f, "flows that start further apart; or ");
+        ADVISE(f, "flows that start further apart");
     ADVISE(f, "a run with another network.stack");
 }
 

@@ -146,7 +146,7 @@ static void a_cable_that_corrupts__is_loss(void **state) {
                               *engine, "8MB"),
                          RW_CAUSE_LOSS);
         assert_contains(f->evidence, "leaf0 - spine0");
-        assert_contains(f->advice, "selective");
+        assert_contains(f->advice, "link_retry");
     }
 }
 
