@@ -77,14 +77,17 @@ const trial *load(const char *format, ...) {
     return need(load_file("s.yaml"));
 }
 
-const trial *run_file(const char *path, uint32_t threads) {
-    rw_run_options options = {.threads = threads};
+const trial *run_file_with(const char *path, rw_run_options options) {
     need(load_file(path));
     need(rw_simulate(current.scenario, &options, &current.result, &current.diag));
     for (uint32_t i = 0; i < current.scenario->workload.job_count; i++)
         if (current.result.jobs[i].completed)
             assert_between(current.result.jobs[i].bound, 0, (double)current.result.jobs[i].time);
     return &current;
+}
+
+const trial *run_file(const char *path, uint32_t threads) {
+    return run_file_with(path, (rw_run_options){.threads = threads});
 }
 
 const trial *run(const char *format, ...) {

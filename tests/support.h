@@ -48,6 +48,7 @@ typedef struct {
 /* These write the scenario to s.yaml. Their result lasts until the next call of any of them. */
 const trial *load(const char *format, ...) RW_PRINTF(1);
 const trial *run(const char *format, ...) RW_PRINTF(1);
+const trial *run_file_with(const char *path, rw_run_options options);
 const trial *run_file(const char *path, uint32_t threads);
 /* The scenario must be refused as bad input; returns the message. */
 const char *refusal(const char *format, ...) RW_PRINTF(1);

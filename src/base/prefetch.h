@@ -17,13 +17,13 @@ static inline __attribute__((always_inline)) void rw_prefetch(const void *start,
 /* Cache lines to fetch a few at a time, between other work: a processor waits for only some twenty
  * at once, and stalls on a burst of more. Zero is the empty state. Too many overwrite the first. */
 typedef struct {
-    uint32_t made, granted;
+    size_t made, granted;
     const void *lines[RW_WISHES + RW_MOST_GRANTED];
 } rw_wishes;
 
 static inline __attribute__((always_inline)) void rw_wish(rw_wishes *wishes, const void *start,
                                                           size_t bytes) {
-    uint32_t made = wishes->made;
+    size_t made = wishes->made;
     for (size_t at = 0; at < bytes; at += RW_CACHE_LINE)
         wishes->lines[made++ % RW_WISHES] = (const char *)start + at;
     if (bytes > 1) /* Unless it is aligned, it reaches into one more line. */
@@ -34,10 +34,10 @@ static inline __attribute__((always_inline)) void rw_wish(rw_wishes *wishes, con
 /* Fetches the next `count` lines, which is at most RW_MOST_GRANTED. */
 static inline __attribute__((always_inline)) void rw_grant_wishes(rw_wishes *wishes,
                                                                   uint32_t count) {
-    uint32_t first = wishes->granted;
+    size_t first = wishes->granted;
     if (first >= wishes->made)
         return;
-    for (uint32_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++)
         __builtin_prefetch(wishes->lines[first % RW_WISHES + i]);
     wishes->granted = first + count;
 }

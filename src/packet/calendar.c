@@ -11,6 +11,7 @@ bool rw_calendar_init(rw_calendar *c, uint32_t nodes, uint32_t width, uint32_t s
     uint32_t node_words = (uint32_t)rw_divide_up(nodes, 64);
     uint32_t slot_words = node_words + (uint32_t)rw_divide_up(node_words, 64);
     *c = (rw_calendar){.horizon = (uint64_t)slots * width,
+                       .per_width = (1ULL << RW_RECIPROCAL_BITS) / width + 1,
                        .width = width,
                        .slot_mask = slots - 1,
                        .slot_bits = rw_lowest_bit(slots),
@@ -18,13 +19,14 @@ bool rw_calendar_init(rw_calendar *c, uint32_t nodes, uint32_t width, uint32_t s
                        .inbox_memory =
                            RW_NEW(char, (size_t)slots *nodes * sizeof(rw_inbox) + RW_CACHE_LINE),
                        .due = RW_NEW(uint64_t, (size_t)slots * slot_words),
+                       .odd = RW_NEW(uint64_t, node_words),
                        .node_words = node_words,
                        .slot_words = slot_words,
                        .usual_size = RW_NEW(uint8_t, nodes),
                        .far_wake = RW_NEW(rw_time, nodes)};
     if (c->inbox_memory)
         c->inboxes = (rw_inbox *)(c->inbox_memory + -(uintptr_t)c->inbox_memory % RW_CACHE_LINE);
-    return c->inboxes && c->due && c->usual_size && c->far_wake;
+    return c->inboxes && c->due && c->odd && c->usual_size && c->far_wake;
 }
 
 void rw_calendar_free(rw_calendar *c) {
@@ -38,6 +40,7 @@ void rw_calendar_free(rw_calendar *c) {
         }
     free(c->inbox_memory);
     free(c->due);
+    free(c->odd);
     free(c->usual_size);
     free(c->far_wake);
     free(c->far.items);
@@ -108,7 +111,7 @@ void rw_calendar_wake(rw_calendar *c, uint32_t node, rw_time at) {
     uint64_t ahead = (uint64_t)(at - c->start);
     if (ahead < c->horizon) {
         mark_due(c, (c->slot + (uint32_t)ahead / c->width) & c->slot_mask, node);
-    } else if (at < c->far_wake[node] || !c->far_wake[node]) {
+    } else if (at < c->far_wake[node] || c->far_wake[node] < c->start + c->width) {
         c->far_wake[node] = at;
         c->out_of_memory |= !rw_heap_push(&c->far, at, node);
     }
@@ -124,33 +127,45 @@ rw_time rw_calendar_next(const rw_calendar *c) {
     return RW_MIN(c->start + (rw_time)windows * c->width, far);
 }
 
-void rw_calendar_open(rw_calendar *c, rw_time start) {
-    c->start = start;
-    c->slot = (uint32_t)(start / c->width) & c->slot_mask;
-    while (rw_heap_earliest(&c->far) < start + c->width) {
+void rw_calendar_open(rw_calendar *c, const rw_round *round) {
+    c->start = round->start;
+    c->slot = (uint32_t)(c->start / c->width) & c->slot_mask;
+    while (rw_heap_earliest(&c->far) < c->start + (rw_time)round->windows * c->width) {
         rw_timed next = rw_heap_pop(&c->far);
         uint32_t node = (uint32_t)next.value, index = (uint32_t)(next.value >> 32);
         if (!index) {
-            c->far_wake[node] = c->far_wake[node] == next.at ? 0 : c->far_wake[node];
-            mark_due(c, c->slot, node);
+            rw_calendar_wake(c, node, next.at);
             continue;
         }
-        rw_packet *packet = RW_POOL_AT(&c->far_packets, rw_packet, index);
-        packet->offset = (uint32_t)(next.at - start);
-        *rw_calendar_post(c, node, next.at) = *packet;
+        const rw_packet *packet = RW_POOL_AT(&c->far_packets, rw_packet, index);
+        rw_address(rw_calendar_post(c, node, next.at), packet, packet->port);
         rw_pool_give(&c->far_packets, index, sizeof *packet);
     }
 }
 
-uint32_t rw_calendar_take_due(rw_calendar *c, uint32_t *nodes) {
-    uint64_t *words = c->due + (size_t)c->slot * c->slot_words;
+static uint64_t nodes_of(const rw_calendar *c, rw_tiers tiers, uint32_t word) {
+    return tiers == RW_ALL_TIERS   ? UINT64_MAX
+           : tiers == RW_ODD_TIERS ? c->odd[word]
+                                   : ~c->odd[word];
+}
+
+/* A slot that other nodes have yet to run keeps its marks, though they may then lead to nothing. */
+uint32_t rw_calendar_list_due(rw_calendar *c, const rw_round *round, uint32_t *nodes) {
+    uint64_t *first = c->due + (size_t)c->slot * c->slot_words;
+    const uint64_t *last =
+        c->due + (size_t)((c->slot + round->windows - 1) & c->slot_mask) * c->slot_words;
     uint32_t count = 0;
-    for (uint32_t group = 0; group < c->slot_words - c->node_words; group++)
-        for (uint64_t *used = &words[c->node_words + group]; *used; *used &= *used - 1) {
-            uint32_t word = group * 64 + rw_lowest_bit(*used);
-            for (; words[word]; words[word] &= words[word] - 1)
-                nodes[count++] = word * 64 + rw_lowest_bit(words[word]);
+    for (uint32_t group = c->node_words; group < c->slot_words; group++) {
+        for (uint64_t used = first[group] | last[group]; used; used &= used - 1) {
+            uint32_t word = (group - c->node_words) * 64 + rw_lowest_bit(used);
+            uint64_t due = (first[word] | last[word]) & nodes_of(c, round->tiers, word);
+            for (; due; due &= due - 1)
+                nodes[count++] = word * 64 + rw_lowest_bit(due);
         }
-    c->busy_slots &= ~(1ULL << c->slot);
+        if (!round->leaves_others)
+            first[group] = 0;
+    }
+    if (!round->leaves_others)
+        c->busy_slots &= ~(1ULL << c->slot);
     return count;
 }

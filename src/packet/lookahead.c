@@ -36,12 +36,11 @@ static void wish_for_arrivals(rw_wishes *wishes, const rw_station *station, cons
     }
     if (data)
         rw_wish(wishes, rw_site_count_of(station->site, data->message), 1);
-    if (station->last_pair)
-        rw_sender_wish(&station->last_pair->sender, answer, wishes);
+    if (answer && station->last_pair)
+        rw_sender_wish_for_answer(&station->last_pair->sender, answer, wishes);
 }
 
-STAGED void wish_station(rw_wishes *wishes, const rw_station *station, const rw_inbox *inbox,
-                         int stage) {
+STAGED void wish_station(rw_wishes *wishes, const rw_station *station, int stage) {
     if (stage == 2) {
         rw_wish(wishes, station, sizeof *station);
     } else if (stage == 3) {
@@ -59,7 +58,8 @@ STAGED void wish_station(rw_wishes *wishes, const rw_station *station, const rw_
                     FEW_HELD_WORDS * sizeof(uint64_t));
         if (station->last_port)
             rw_wish(wishes, station->last_port->ready.items, 1);
-        wish_for_arrivals(wishes, station, inbox);
+        if (station->last_pair)
+            rw_sender_wish(&station->last_pair->sender, wishes);
     }
 }
 
@@ -81,27 +81,34 @@ STAGED void wish_queues(rw_worker *worker, const rw_switch_node *node, int depth
     }
 }
 
+static const rw_inbox *inbox_in(const rw_calendar *calendar, uint32_t node, uint32_t ahead) {
+    return rw_calendar_inbox(calendar, (calendar->slot + ahead) & calendar->slot_mask, node);
+}
+
+static uint32_t arrivals_in(const rw_calendar *calendar, uint32_t node, uint32_t windows) {
+    return inbox_in(calendar, node, 0)->count + (windows - 1) * inbox_in(calendar, node, 1)->count;
+}
+
 /* Of the port's neighbour, `ahead` windows on. For another worker's node it is some other one. */
 static const rw_inbox *inbox_across(const rw_calendar *calendar, const rw_switch_port *port,
                                     uint32_t ahead) {
     uint32_t peer = port->wire.peer_node & ((1U << RW_NODE_BITS) - 1);
-    return rw_calendar_inbox(calendar, (calendar->slot + ahead) & calendar->slot_mask,
-                             RW_MIN(peer, calendar->nodes - 1));
+    return inbox_in(calendar, RW_MIN(peer, calendar->nodes - 1), ahead);
 }
 
 /* For the switch that runs now: the places where its packets will land. */
 static void fetch_inbox_ends(const rw_calendar *calendar, const rw_switch_node *node,
-                             uint32_t number) {
-    if (!rw_uses_most_ports(node, rw_calendar_inbox(calendar, calendar->slot, number)->count))
+                             uint32_t number, uint32_t windows) {
+    if (!rw_uses_most_ports(node, arrivals_in(calendar, number, windows)))
         return;
     for (uint32_t i = 0; i < node->port_count; i++)
-        for (uint32_t ahead = 1; ahead <= 2; ahead++) {
+        for (uint32_t ahead = 1; ahead <= 1 + windows; ahead++) {
             const rw_inbox *inbox = inbox_across(calendar, &node->ports[i], ahead);
             rw_prefetch(inbox->items + inbox->count, 2 * sizeof(rw_packet));
         }
 }
 
-STAGED void wish_switch(rw_worker *worker, const rw_switch_node *node, const rw_inbox *inbox,
+STAGED void wish_switch(rw_worker *worker, const rw_switch_node *node, uint32_t arrivals,
                         int stage) {
     if (stage == 0)
         rw_wish(&worker->wishes, node, sizeof *node);
@@ -109,7 +116,7 @@ STAGED void wish_switch(rw_worker *worker, const rw_switch_node *node, const rw_
         rw_wish(&worker->wishes, node->listed, 1);
         if (node->edge)
             rw_wish(&worker->wishes, node->edge, sizeof *node->edge);
-        if (rw_uses_most_ports(node, inbox->count))
+        if (rw_uses_most_ports(node, arrivals))
             rw_wish(&worker->wishes, node->ports, node->port_count * sizeof *node->ports);
         else /* Most packets will find their port idle. */
             for (uint32_t i = 0; node->port_count <= RW_FEW_PORTS / 2 && i < node->port_count; i++)
@@ -119,36 +126,41 @@ STAGED void wish_switch(rw_worker *worker, const rw_switch_node *node, const rw_
         wish_queues(worker, node, stage - 2);
     if (stage == 3 && node->edge)
         rw_edge_wish(node->edge, &worker->wishes);
-    if (stage == 4 && rw_uses_most_ports(node, inbox->count))
+    if (stage == 4 && rw_uses_most_ports(node, arrivals))
         for (uint32_t i = 0; i < node->port_count; i++)
             rw_wish(&worker->wishes, inbox_across(&worker->calendar, &node->ports[i], 1), 1);
 }
 
-STAGED void wish(rw_share *share, uint32_t node, int stage) {
+STAGED void wish(rw_share *share, uint32_t node, uint32_t windows, int stage) {
     rw_worker *worker = &share->worker;
-    const rw_inbox *inbox = rw_calendar_inbox(&worker->calendar, worker->calendar.slot, node);
     if (stage == 0)
-        rw_wish(&worker->wishes, inbox, 1);
+        rw_wish(&worker->wishes, inbox_in(&worker->calendar, node, 0), 1);
     if (node < share->station_count)
-        wish_station(&worker->wishes, &share->stations[node], inbox, stage);
+        wish_station(&worker->wishes, &share->stations[node], stage);
     else
-        wish_switch(worker, rw_share_switch(share, node), inbox, stage);
-    if (stage == 3)
-        rw_wish(&worker->wishes, inbox->items,
-                RW_MIN(inbox->count, MOST_PACKETS) * sizeof(rw_packet));
-    if (stage == 4 && worker->scenario->network.switching.signal == RW_HOP_RECORDS)
-        wish_hop_records(worker, inbox, node >= share->station_count);
+        wish_switch(worker, rw_share_switch(share, node),
+                    arrivals_in(&worker->calendar, node, windows), stage);
+    for (uint32_t window = 0; stage >= 3 && window < windows; window++) {
+        const rw_inbox *inbox = inbox_in(&worker->calendar, node, window);
+        if (stage == 3)
+            rw_wish(&worker->wishes, inbox->items,
+                    RW_MIN(inbox->count, MOST_PACKETS) * sizeof(rw_packet));
+        if (stage == 4 && node < share->station_count)
+            wish_for_arrivals(&worker->wishes, &share->stations[node], inbox);
+        if (stage == 4 && worker->scenario->network.switching.signal == RW_HOP_RECORDS)
+            wish_hop_records(worker, inbox, node >= share->station_count);
+    }
 }
 
-void rw_fetch_ahead(rw_share *share, const uint32_t *due, uint32_t count) {
+void rw_fetch_ahead(rw_share *share, const uint32_t *due, uint32_t count, uint32_t windows) {
     rw_grant_all_wishes(&share->worker.wishes);
     if (due[0] >= share->station_count)
-        fetch_inbox_ends(&share->worker.calendar, rw_share_switch(share, due[0]), due[0]);
+        fetch_inbox_ends(&share->worker.calendar, rw_share_switch(share, due[0]), due[0], windows);
     if (count <= STAGES)
         return;
-    wish(share, due[5], 0);
-    wish(share, due[4], 1);
-    wish(share, due[3], 2);
-    wish(share, due[2], 3);
-    wish(share, due[1], 4);
+    wish(share, due[5], windows, 0);
+    wish(share, due[4], windows, 1);
+    wish(share, due[3], windows, 2);
+    wish(share, due[2], windows, 3);
+    wish(share, due[1], windows, 4);
 }

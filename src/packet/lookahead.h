@@ -5,7 +5,7 @@
 
 #include "packet/simulation.h"
 
-/* Call before running the first of the `count` nodes that are still `due` in this window. */
-void rw_fetch_ahead(rw_share *share, const uint32_t *due, uint32_t count);
+/* Call before running the first of the `count` nodes that are still `due` in this round. */
+void rw_fetch_ahead(rw_share *share, const uint32_t *due, uint32_t count, uint32_t windows);
 
 #endif

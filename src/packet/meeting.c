@@ -20,12 +20,12 @@ rw_tally rw_take_tally(const rw_simulation *sim) {
     return all;
 }
 
-/* The `index`-th of the outboxes from one process's workers to another's, as the last window left
+/* The `index`-th of the outboxes from one process's workers to another's, as the last round left
  * it. */
 static rw_outbox *outbox_between(const rw_simulation *sim, uint32_t from, uint32_t to,
                                  uint32_t index) {
     uint32_t each = sim->own_count;
-    return &rw_outboxes_of(sim, sim->round + 1,
+    return &rw_outboxes_of(sim, sim->rounds + 1,
                            from * each + index / each)[to * each + index % each];
 }
 

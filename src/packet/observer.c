@@ -113,6 +113,10 @@ void rw_observe_window(rw_worker *worker) {
     o->bin_end = o->bin_start + width;
 }
 
+rw_time rw_observer_bin_end(const rw_observer *observer) {
+    return observer ? observer->bin_end : RW_NEVER;
+}
+
 bool rw_observer_hand_in(rw_worker *worker) {
     rw_observer *o = worker->observer;
     close_bin(worker);

@@ -19,6 +19,8 @@ void rw_observer_free(rw_observer *observer);
 
 /* The rest are for a worker that has an observer. */
 void rw_observe_window(rw_worker *worker);
+/* A window that starts before this needs no such call. RW_NEVER without an observer. */
+rw_time rw_observer_bin_end(const rw_observer *observer);
 void rw_observe_station(rw_worker *worker, const rw_arrival *arrivals, uint32_t count);
 void rw_observe_switch(rw_worker *worker, const rw_switch_node *node, const rw_arrival *arrivals,
                        uint32_t count);

@@ -79,6 +79,10 @@ static void share_stations(rw_simulation *sim) {
     }
 }
 
+static bool is_odd(const rw_fabric *fabric, uint32_t device) {
+    return rw_device_tier(fabric, device) % 2;
+}
+
 /* Each tier is cut into consecutive parts, as the hosts are. Generated fabrics number a pod's
  * switches together, so most cables then stay within one worker. */
 static void share_switches(rw_simulation *sim) {
@@ -90,7 +94,6 @@ static void share_switches(rw_simulation *sim) {
         uint32_t tier = rw_device_tier(fabric, device) % TIER_CLASSES;
         uint32_t w = (uint32_t)(seen[tier]++ * sim->share_count / total[tier]);
         sim->node_of[device] =
-
             w << RW_NODE_BITS | (sim->shares[w].station_count + sim->shares[w].switch_count++);
     }
     for (uint32_t w = 0, first = 0; w < sim->share_count; first += sim->shares[w++].switch_count)
@@ -174,6 +177,7 @@ static bool lay_wires(rw_simulation *sim, rw_time *longest_hop) {
     rw_map kinds = {0};
     uint32_t port = 0;
     sim->width = RW_MAX_WINDOW;
+    sim->alternates = true;
     for (; port < rw_port_count(fabric); port++) {
         const rw_port_kind *kind = share_kind(sim, &kinds, describe_port(sim, port));
         if (!kind)
@@ -186,6 +190,8 @@ static bool lay_wires(rw_simulation *sim, rw_time *longest_hop) {
         uint64_t sending =
             sim->scenario->network.switching.packet * kind->byte_time >> RW_FRACTION_BITS;
         sim->width = RW_MIN(sim->width, kind->delay);
+        sim->alternates &= is_odd(fabric, fabric->ports[port].device) !=
+                           is_odd(fabric, rw_peer_device(fabric, port));
         *longest_hop = RW_MAX(*longest_hop, kind->delay + (rw_time)sending);
     }
     free(kinds.entries);
@@ -211,6 +217,9 @@ static bool start_workers(rw_simulation *sim, const rw_result *result, rw_time l
         if (!rw_calendar_init(&share->worker.calendar, count, (uint32_t)sim->width, slots) ||
             !share->due)
             return false;
+        for (uint32_t node = share->station_count; node < count; node++)
+            if (is_odd(&sim->scenario->fabric, rw_share_switch(share, node)->device))
+                rw_calendar_mark_odd(&share->worker.calendar, node);
     }
     return true;
 }
@@ -221,6 +230,7 @@ rw_status rw_simulation_init(rw_simulation *sim, const rw_run_options *options, 
     uint32_t processes = options->partners ? options->partners->count : 1;
     *sim = (rw_simulation){.scenario = scenario,
                            .partners = options->partners,
+                           .round.tiers = RW_ALL_TIERS,
                            .own_count = RW_MIN(options->threads, RW_MAX_WORKERS / processes),
                            .follows = options->record && scenario->record.followed_count,
                            .convergence = rw_convergence_for(&scenario->routes, &scenario->faults,

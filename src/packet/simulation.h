@@ -13,7 +13,7 @@ typedef struct {
     rw_switch_node *switches;
     uint32_t station_count, switch_count;
     uint32_t *due; /* Scratch: the nodes to visit. */
-    uint64_t work; /* Nodes and packets in the last window. */
+    uint64_t work; /* Nodes and packets in the last round. */
     rw_time next;  /* A time in the next window in which it, or its mail, has work. */
 } rw_share;
 
@@ -38,8 +38,10 @@ typedef struct {
     /* By the parity of the round, then the sender, then the receiver. A worker reads last round's
      * while others write this round's. */
     rw_outbox *outboxes;
-    uint64_t round;
-    rw_time start, width; /* Of the current window. */
+    uint64_t rounds;
+    rw_round round;
+    rw_time width;   /* Of a window. */
+    bool alternates; /* Every cable joins an even tier to an odd one. */
     rw_arena arena;
 } rw_simulation;
 

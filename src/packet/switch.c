@@ -3,6 +3,7 @@
  * are merged with the arrivals in time order. */
 #include <stdlib.h>
 
+#include "base/clones.h"
 #include "fabric/paths.h"
 #include "packet/edge.h"
 #include "packet/pauses.h"
@@ -143,8 +144,9 @@ HOT void depart(const rw_visit *v, rw_switch_port *port) {
     rw_worker *worker = v->worker;
     rw_time now = port->wire.free_at;
     bool data_waits = (port->data.head != 0) & !is_paused(v, port);
-    bool control =
-        (port->control.head != 0) & !(data_waits & (port->control_streak >= v->switching->packet));
+    bool control = port->control.head;
+    if (__builtin_expect(port->control_streak >= v->switching->packet, 0) && data_waits)
+        control = false;
     uint32_t if_data = control - 1U, index = port->queues[control].head;
     rw_waiting *w = rw_waiting_at(worker, index);
     uint32_t bytes = rw_packet_bytes(worker, &w->packet);
@@ -167,9 +169,14 @@ HOT void depart(const rw_visit *v, rw_switch_port *port) {
     rw_pool_give(&worker->waiting, index, sizeof *w);
 }
 
+/* UINT64_MAX for none. As one number it takes one branch, which is hard enough to foresee. */
+HOT uint64_t next_turn(const rw_visit *v, const rw_switch_port *port) {
+    return (uint64_t)port->wire.free_at | -(uint64_t)!can_send(v, port);
+}
+
 /* Sends every packet whose turn has come by `now`. */
 HOT void catch_up(const rw_visit *v, rw_switch_port *port, rw_time now) {
-    while ((port->wire.free_at <= now) & can_send(v, port))
+    while (next_turn(v, port) <= (uint64_t)now)
         depart(v, port);
 }
 
@@ -438,6 +445,22 @@ HOT rw_time run_as(rw_visit v, bool steers, bool lossless, bool merged, rw_arriv
     return finish_window(&v, start + calendar->width - 1);
 }
 
+static RW_CLONED rw_time run_plain(const rw_visit *v, rw_arrival *arrivals, uint32_t count) {
+    return run_as(*v, false, false, false, arrivals, count);
+}
+
+static RW_CLONED rw_time run_lossless(const rw_visit *v, rw_arrival *arrivals, uint32_t count) {
+    return run_as(*v, false, true, false, arrivals, count);
+}
+
+static RW_CLONED rw_time run_steering(const rw_visit *v, rw_arrival *arrivals, uint32_t count) {
+    return run_as(*v, true, v->lossless, false, arrivals, count);
+}
+
+static RW_CLONED rw_time run_merged(const rw_visit *v, rw_arrival *arrivals, uint32_t count) {
+    return run_as(*v, v->steers, v->lossless, true, arrivals, count);
+}
+
 rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals,
                       uint32_t count) {
     const rw_switching *switching = &worker->scenario->network.switching;
@@ -457,11 +480,10 @@ rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, rw_arrival *arriv
                   !rw_buffer_is_ample(&node->buffer, (int64_t)count * switching->packet),
     };
     if (v.merged)
-        return run_as(v, v.steers, v.lossless, true, arrivals, count);
+        return run_merged(&v, arrivals, count);
     if (v.steers)
-        return run_as(v, true, v.lossless, false, arrivals, count);
-    return v.lossless ? run_as(v, false, true, false, arrivals, count)
-                      : run_as(v, false, false, false, arrivals, count);
+        return run_steering(&v, arrivals, count);
+    return v.lossless ? run_lossless(&v, arrivals, count) : run_plain(&v, arrivals, count);
 }
 
 /* The first packet of a port's `index`-th data queue: its own, and then its tenants'. */

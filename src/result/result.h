@@ -176,6 +176,7 @@ typedef struct {
     bool record;            /* See recording.h. */
     /* If not NULL, all of them call the engine together. Only rank 0 gets the result. */
     rw_partners *partners;
+    bool always_leaps; /* For tests: the packet engine leapfrogs however little work there is. */
 } rw_run_options;
 
 #endif

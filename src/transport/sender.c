@@ -7,7 +7,7 @@
 
 #include "transport/recovery.h"
 
-enum { FLIGHTS_PER_LINE = RW_CACHE_LINE / sizeof(rw_flight) };
+enum { FLIGHTS_PER_LINE = RW_CACHE_LINE / sizeof(rw_flight), LINES_AHEAD = 3 };
 
 typedef struct {
     rw_piece piece;
@@ -270,17 +270,21 @@ static void wish_flight(const rw_sender *sender, uint32_t index, rw_wishes *wish
     rw_wish(wishes, RW_RING_AT(&sender->flights, rw_flight, index), 1);
 }
 
-void rw_sender_wish(const rw_sender *sender, const rw_header *answer, rw_wishes *wishes) {
+void rw_sender_wish(const rw_sender *sender, rw_wishes *wishes) {
     if (!sender->flights.count)
         return;
     rw_wish(wishes, piece_at(sender, sender->sending), sizeof(queued_piece));
-    wish_flight(sender, sender->flights.count, wishes);
-    wish_flight(sender, sender->flights.count + FLIGHTS_PER_LINE, wishes);
-    if (!answer)
-        return;
+    for (uint32_t line = 0; line < LINES_AHEAD; line++) {
+        wish_flight(sender, sender->flights.count + line * FLIGHTS_PER_LINE, wishes);
+        wish_flight(sender, line * FLIGHTS_PER_LINE, wishes);
+    }
+}
+
+void rw_sender_wish_for_answer(const rw_sender *sender, const rw_header *answer,
+                               rw_wishes *wishes) {
     uint32_t answered = answer->psn - (uint32_t)sender->acked;
-    wish_flight(sender, 0, wishes);
-    wish_flight(sender, FLIGHTS_PER_LINE, wishes);
+    if (!sender->flights.count)
+        return;
     wish_flight(sender, answered - FLIGHTS_PER_LINE, wishes);
     wish_flight(sender, answered, wishes);
     wish_flight(sender, answered + FLIGHTS_PER_LINE, wishes);

@@ -98,8 +98,9 @@ uint64_t rw_sender_next(rw_sender *sender, const rw_turn *turn, rw_header *heade
 void rw_sender_receive(rw_sender *sender, const rw_header *header, const rw_hops *hops,
                        rw_time now);
 void rw_sender_on_timer(rw_sender *sender, rw_time now);
-/* Lists the memory that the next packets will touch, and an `answer`, which may be NULL. */
-void rw_sender_wish(const rw_sender *sender, const rw_header *answer, rw_wishes *wishes);
+/* Lists the memory that the next packets will touch, or that an answer will. */
+void rw_sender_wish(const rw_sender *sender, rw_wishes *wishes);
+void rw_sender_wish_for_answer(const rw_sender *sender, const rw_header *answer, rw_wishes *wishes);
 /* Takes the oldest piece if all of it is acknowledged. */
 bool rw_sender_take_finished(rw_sender *sender, rw_piece *piece);
 /* Takes the oldest piece whatever its state, to report on a sender that will not be used again. */

@@ -1,6 +1,6 @@
 /* Seeded random scenarios, on both engines. Each must end, deliver every byte, keep to its bound
- * and its links' rates, and give the same bytes on several threads and from its resolved scenario.
- * SCENARIOS=N tries more. */
+ * and its links' rates, and give the same bytes on several threads, with tiers leapfrogging, and
+ * from its resolved scenario. SCENARIOS=N tries more. */
 #include "support.h"
 
 enum { TEXT_BYTES = 4096, USUAL_SCENARIOS = 250 };
@@ -187,7 +187,8 @@ static void check_scenario(bool lossless) {
     FILE *resolved = fopen("resolved.yaml", "w");
     rw_write_resolved(t->scenario, resolved);
     assert_int_equal(fclose(resolved), 0);
-    char *second = all_output(run_file("resolved.yaml", draw(2, 4)));
+    char *second = all_output(run_file_with(
+        "resolved.yaml", (rw_run_options){.threads = draw(2, 4), .always_leaps = true}));
     assert_string_equal(first, second);
     free(first);
     free(second);

@@ -1,0 +1,15 @@
+/* RW_CLONED compiles a function a second time for processors with AVX2 and BMI2, and the loader
+ * picks one. Both give the same results. A sanitizer is not ready when the loader asks. */
+#ifndef RW_BASE_CLONES_H
+#define RW_BASE_CLONES_H
+
+#include <stdint.h> /* Defines __GLIBC__. */
+
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__clang__) && \
+    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define RW_CLONED __attribute__((noinline, target_clones("arch=x86-64-v3", "default")))
+#else
+#define RW_CLONED __attribute__((noinline))
+#endif
+
+#endif
