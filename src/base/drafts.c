@@ -52,8 +52,8 @@ static rw_status close_draft(rw_drafts *d, rw_diag *diag) {
     if (!d->out)
         return RW_OK;
     const char *name = d->names.items[d->names.count - 1];
-    errno =
-        0; /* The cause of an earlier write's failure is lost, unless the flush meets it again. */
+    /* The cause of an earlier write's failure is lost, unless the flush meets it again. */
+    errno = 0;
     bool failed =
         fflush(d->out) != 0 || ferror(d->out) || (!strchr(name, '/') && fsync(fileno(d->out)) != 0);
     int error = !failed ? 0 : errno ? errno : EIO;

@@ -1,4 +1,4 @@
-/* Small integer helpers. */
+/* Small helpers for numbers. */
 #ifndef RW_BASE_NUMBERS_H
 #define RW_BASE_NUMBERS_H
 
@@ -15,6 +15,16 @@
 
 static inline uint64_t rw_divide_up(uint64_t value, uint64_t divisor) {
     return value / divisor + (value % divisor != 0);
+}
+
+/* For qsort. */
+static inline int rw_compare_reals(const void *left, const void *right) {
+    return RW_COMPARE(*(const double *)left, *(const double *)right);
+}
+
+/* Where the 99th percentile stands among `count` sorted values, by nearest rank. */
+static inline uint64_t rw_p99_index(uint64_t count) {
+    return rw_divide_up(count * 99, 100) - 1;
 }
 
 /* Rounded down; `value` is not 0. */

@@ -38,6 +38,10 @@ rw_spelling rw_spell_exact(uint64_t value, rw_unit unit);
 /* Four digits, for people. */
 rw_spelling rw_spell_rounded(uint64_t value, rw_unit unit);
 
+static inline rw_spelling rw_spell_time(rw_time time) {
+    return rw_spell_rounded((uint64_t)time, RW_TIME);
+}
+
 static inline double rw_to_us(rw_time time) {
     return (double)time / (double)RW_US;
 }

@@ -59,7 +59,7 @@ static void draw(rw_time now, double share_done, double elapsed) {
     for (int i = 0; i < BAR_WIDTH; i++)
         rw_append(line, sizeof line, i < (int)(share_done * BAR_WIDTH) ? "#" : ".");
     rw_append(line, sizeof line, "] %3d%%  at %s", (int)(100 * share_done),
-              rw_spell_rounded((uint64_t)now, RW_TIME).text);
+              rw_spell_time(now).text);
     if (share_done > 0) {
         double left = elapsed * (1 - share_done) / share_done;
         double unit = left < 100 ? 1 : left < 6000 ? 60 : 3600;

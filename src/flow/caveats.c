@@ -122,5 +122,5 @@ void rw_warn_of_caveats(const rw_network *run, rw_diag *diag) {
         rw_warn(diag, RW_NOWHERE,
                 "the flow engine only estimates what lost packets cost, and can miss timeouts of "
                 "%s each" ADVICE,
-                rw_spell_rounded((uint64_t)network->transport.timeout, RW_TIME).text);
+                rw_spell_time(network->transport.timeout).text);
 }

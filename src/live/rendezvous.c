@@ -206,8 +206,7 @@ static rw_comm_code name_the_missing(const reception *r, rw_live_fault *fault) {
     while (r->table[(size_t)first * RW_CARD_BYTES])
         first++;
     return rw_live_fail(fault, RW_COMM_TIMEOUT, "rank %u did not join within %s (%u of %u came)%s",
-                        first, rw_spell_rounded((uint64_t)s->join_timeout, RW_TIME).text,
-                        r->present, s->ranks,
+                        first, rw_spell_time(s->join_timeout).text, r->present, s->ranks,
                         r->wrong_keys ? "; a process with another key was refused" : "");
 }
 
@@ -350,8 +349,7 @@ static rw_comm_code visit(const rw_meeting *m, const uint8_t *card, uint8_t *tab
         if (rw_clock_now(clock) + 2 * RETRY_PAUSE >= deadline)
             return rw_live_fail(fault, RW_COMM_TIMEOUT, "rank 0 did not answer at %s within %s: %s",
                                 rw_spell_socket(&m->address).text,
-                                rw_spell_rounded((uint64_t)m->settings->join_timeout, RW_TIME).text,
-                                strerror(error));
+                                rw_spell_time(m->settings->join_timeout).text, strerror(error));
         nanosleep(&pause, NULL);
     }
     memcpy(greeting + CHALLENGE_BYTES, card, RW_CARD_BYTES);

@@ -104,7 +104,7 @@ static void time_out(rw_comm *team, const rw_comm_work *work) {
     rw_live_fault fault;
     (void)rw_live_fail(&fault, RW_COMM_TIMEOUT, "%s timed out on rank %u after %s",
                        rw_call_name(work->call.kind), settings->rank,
-                       rw_spell_rounded((uint64_t)settings->timeout, RW_TIME).text);
+                       rw_spell_time(settings->timeout).text);
     if (awaited != RW_NONE)
         rw_append(fault.text, sizeof fault.text, ", waiting for rank %u", awaited);
     rw_team_give_up(team, &fault, RW_NONE);

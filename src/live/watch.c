@@ -34,8 +34,7 @@ static void declare_dead(rw_endpoint *e, uint32_t rank) {
     rw_notice notice = {RW_NOTICE_DEATH, .value = rank};
     (void)rw_live_fail(&notice.fault, RW_COMM_LOST,
                        "rank %u is dead or cut off: rank %u heard nothing from it for %s", rank,
-                       e->settings.rank,
-                       rw_spell_rounded((uint64_t)e->settings.dead_after, RW_TIME).text);
+                       e->settings.rank, rw_spell_time(e->settings.dead_after).text);
     note_death(e, rank, &notice.fault);
     for (uint32_t other = 0; other < e->settings.ranks; other++)
         rw_tell_rank(e, other, &notice);

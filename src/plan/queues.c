@@ -42,12 +42,11 @@ static void warn_of_long_cables(const rw_plan *plan, rw_diag *diag) {
             (!count++ || cables[c].length > cables[longest].length))
             longest = c;
     if (count)
-        rw_warn(
-            diag, rw_where_given(&plan->scenario->fabric_settings.section, "latency"),
-            "%u cables are longer than simulated: %s is %.15g m, which takes %s, not %s", count,
-            rw_cable_label(plan, longest).text, cables[longest].length,
-            rw_spell_rounded((uint64_t)flight_time(&cables[longest]), RW_TIME).text,
-            rw_spell_rounded((uint64_t)fabric->cables.items[longest].link.latency, RW_TIME).text);
+        rw_warn(diag, rw_where_given(&plan->scenario->fabric_settings.section, "latency"),
+                "%u cables are longer than simulated: %s is %.15g m, which takes %s, not %s", count,
+                rw_cable_label(plan, longest).text, cables[longest].length,
+                rw_spell_time(flight_time(&cables[longest])).text,
+                rw_spell_time(fabric->cables.items[longest].link.latency).text);
 }
 
 rw_status rw_check_queues(const rw_plan *plan, rw_diag *diag) {

@@ -24,7 +24,7 @@ static void write_headline(const rw_comparison *c, char *text) {
         rw_append(text, RW_MESSAGE_BYTES, "The fastest is ");
         append_settings(c, best, text);
         rw_append(text, RW_MESSAGE_BYTES, ", at %s. ",
-                  rw_spell_rounded((uint64_t)best->mean_time, RW_TIME).text);
+                  rw_spell_time((rw_time)best->mean_time).text);
     }
     if (best && worst && worst != best && best->mean_time > 0)
         rw_append(text, RW_MESSAGE_BYTES, "The slowest takes %.2f x as long. ",

@@ -59,7 +59,7 @@ static json_t *job_json(const rw_result *result, uint32_t index) {
     rw_json_put(&out, "bytes", rw_json_count(measured->bytes));
     put_reference(&out, "healthy_time_us", "fault_slowdown", measured, measured->healthy_time);
     put_reference(&out, "alone_time_us", "sharing_slowdown", measured, measured->alone_time);
-    if (measured->paced_by_arrivals)
+    if (rw_is_paced_by_arrivals(measured))
         rw_json_put(&out, "flow_slowdown",
                     json_pack("{s:o, s:o, s:o}", "mean", rw_json_rounded(measured->slowdown.mean),
                               "median", rw_json_rounded(measured->slowdown.median), "p99",

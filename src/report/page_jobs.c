@@ -60,7 +60,7 @@ static json_t *slowdown_data(sample *samples, size_t count) {
         qsort(group, size, sizeof *group, compare_values);
         rw_json_append(&list,
                        json_pack("[I, f, f, I]", (json_int_t)bytes, group[(size - 1) / 2].value,
-                                 group[rw_divide_up(size * 99, 100) - 1].value, (json_int_t)size));
+                                 group[rw_p99_index(size)].value, (json_int_t)size));
     }
     return list;
 }

@@ -51,13 +51,13 @@ void rw_write_ranking(const rw_comparison *c, FILE *out) {
             fprintf(out, "%9s  run it alone for the reason\n", "STALLED");
             continue;
         }
-        fprintf(out, "%9s  %5.2f x", rw_spell_rounded((uint64_t)row->mean_time, RW_TIME).text,
+        fprintf(out, "%9s  %5.2f x", rw_spell_time((rw_time)row->mean_time).text,
                 best > 0 ? row->mean_time / best : 1);
         if (shows_prices)
             write_price(&row->price, out);
         if (c->seeds > 1)
-            fprintf(out, "  %s to %s", rw_spell_rounded((uint64_t)row->min_time, RW_TIME).text,
-                    rw_spell_rounded((uint64_t)row->max_time, RW_TIME).text);
+            fprintf(out, "  %s to %s", rw_spell_time(row->min_time).text,
+                    rw_spell_time(row->max_time).text);
         fputc('\n', out);
     }
     if (c->interrupted)

@@ -37,10 +37,6 @@ static phrase counted(uint64_t count, const char *one, const char *ending) {
     return out;
 }
 
-static rw_spelling duration(rw_time time) {
-    return rw_spell_rounded((uint64_t)time, RW_TIME);
-}
-
 /* As the user would have written it. */
 static rw_spelling size(uint64_t bytes) {
     rw_spelling exact = rw_spell_exact(bytes, RW_SIZE);
@@ -110,25 +106,25 @@ static void write_job_title(const rw_scenario *scenario, uint32_t index, FILE *o
 /* A long wait for the first flow would hide how the flows themselves did. */
 static void write_time(const rw_job_result *job, FILE *out) {
     rw_time lead = job->lead > job->time / 20 ? job->lead : 0;
-    fprintf(out, "  time      %s", duration(job->time).text);
+    fprintf(out, "  time      %s", rw_spell_time(job->time).text);
     if (lead)
-        fprintf(out, "; from the first flow's start %s", duration(job->time - lead).text);
+        fprintf(out, "; from the first flow's start %s", rw_spell_time(job->time - lead).text);
     if (job->bound > lead)
         fprintf(out, ", which is %.2f x the bound of %s",
                 (double)(job->time - lead) / (double)(job->bound - lead),
-                duration(job->bound - lead).text);
+                rw_spell_time(job->bound - lead).text);
     fputc('\n', out);
 }
 
 static void write_reference(const char *label, const rw_job_result *job, rw_time reference,
                             FILE *out) {
     if (reference)
-        fprintf(out, "  %-9s %s, so the slowdown is %.2f x\n", label, duration(reference).text,
+        fprintf(out, "  %-9s %s, so the slowdown is %.2f x\n", label, rw_spell_time(reference).text,
                 (double)job->time / (double)reference);
 }
 
 static void write_share(const char *label, rw_time part, rw_time whole, FILE *out) {
-    fprintf(out, "  %-9s %s, %.1f%%", label, duration(part).text,
+    fprintf(out, "  %-9s %s, %.1f%%", label, rw_spell_time(part).text,
             100 * (double)part / (double)RW_MAX(whole, 1));
 }
 
@@ -137,7 +133,7 @@ static void write_training(const rw_result *result, uint32_t index, FILE *out) {
     const rw_job_result *measured = &result->jobs[index];
     double tokens = rw_tokens_per_second(result, index);
     if (job->repeat > 1)
-        fprintf(out, "  each step %s\n", duration(measured->time / job->repeat).text);
+        fprintf(out, "  each step %s\n", rw_spell_time(measured->time / job->repeat).text);
     if (tokens > 0)
         fprintf(out, "  tokens    %s a second, %.4g for each GPU\n",
                 grouped((uint64_t)RW_MIN(tokens, 0x1p63)).text, tokens / job->ranks);
@@ -148,7 +144,7 @@ static void write_training(const rw_result *result, uint32_t index, FILE *out) {
     for (int purpose = 0; purpose < RW_PURPOSES; purpose++)
         if (measured->bytes_by_purpose[purpose])
             fprintf(out, "    %-10s %s, of %s sent\n", rw_purpose_names[purpose],
-                    duration(measured->exposed_by_purpose[purpose]).text,
+                    rw_spell_time(measured->exposed_by_purpose[purpose]).text,
                     rw_spell_rounded(measured->bytes_by_purpose[purpose], RW_SIZE).text);
     write_share("bubble", measured->bubble, measured->time, out);
     fputs(" waiting for other ranks\n", out);
@@ -172,8 +168,8 @@ static void write_job(const rw_result *result, uint32_t index, FILE *out) {
                 rw_bus_bandwidth(result, index), rw_algorithm_bandwidth(result, index));
     if (job->flow_count > 1)
         fprintf(out, "  each flow %s median, %s at the 99th percentile, %s at most\n",
-                duration(measured->median_flow).text, duration(measured->p99_flow).text,
-                duration(measured->slowest_flow).text);
+                rw_spell_time(measured->median_flow).text, rw_spell_time(measured->p99_flow).text,
+                rw_spell_time(measured->slowest_flow).text);
 }
 
 static void write_bottleneck(const rw_result *result, FILE *out) {
@@ -245,7 +241,7 @@ void rw_write_summary(const rw_result *result, FILE *out) {
     fputc('\n', out);
     if (jobs > 1)
         fprintf(out, "all jobs    %s at %s\n", rw_status_word(result->completed),
-                duration(result->time).text);
+                rw_spell_time(result->time).text);
     write_bottleneck(result, out);
     fprintf(out, "packets     %s sent, %s resent, %s dropped, %s trimmed, %s marked, %s\n",
             grouped(counters[RW_DATA_PACKETS]).text, grouped(counters[RW_RETRANSMITTED]).text,

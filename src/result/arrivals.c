@@ -5,7 +5,7 @@
 #include "result/bound.h"
 
 /* A flow that waits on a trigger starts when the network lets it, and so is no arrival. */
-static bool is_paced_by_arrivals(const rw_result *result, uint32_t index) {
+static bool arrives_for_most_of_its_time(const rw_result *result, uint32_t index) {
     const rw_workload *workload = &result->scenario->workload;
     const rw_job *job = &workload->jobs[index];
     const rw_job_result *measured = &result->jobs[index];
@@ -14,10 +14,6 @@ static bool is_paced_by_arrivals(const rw_result *result, uint32_t index) {
         if (workload->flows.items[i].waits_on == RW_NONE)
             last = RW_MAX(last, workload->flows.items[i].start);
     return measured->completed && last - first > (measured->time - measured->lead) / 2;
-}
-
-static int compare_ratios(const void *left, const void *right) {
-    return RW_COMPARE(*(const double *)left, *(const double *)right);
 }
 
 static rw_flow_slowdown summarise(const rw_traffic *flows, const rw_time *least, double *ratios,
@@ -29,17 +25,15 @@ static rw_flow_slowdown summarise(const rw_traffic *flows, const rw_time *least,
         total += ratios[i];
         delay += (double)(time - least[i]);
     }
-    qsort(ratios, count, sizeof *ratios, compare_ratios);
+    qsort(ratios, count, sizeof *ratios, rw_compare_reals);
     return (rw_flow_slowdown){total / (double)count, ratios[(count - 1) / 2],
-                              ratios[rw_divide_up(count * 99, 100) - 1],
-                              (rw_time)(delay / (double)count)};
+                              ratios[rw_p99_index(count)], (rw_time)(delay / (double)count)};
 }
 
 rw_status rw_find_flow_slowdowns(rw_result *result, rw_diag *diag) {
     for (uint32_t i = 0; i < result->scenario->workload.job_count; i++) {
         rw_job_result *job = &result->jobs[i];
-        job->paced_by_arrivals = is_paced_by_arrivals(result, i);
-        if (!job->paced_by_arrivals)
+        if (!arrives_for_most_of_its_time(result, i))
             continue;
         rw_time *least = rw_least_flow_times(result, i);
         double *ratios = RW_NEW(double, job->traffic_count);

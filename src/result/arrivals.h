@@ -4,7 +4,7 @@
 
 #include "result/result.h"
 
-/* Sets each job's `paced_by_arrivals` and `slowdown`. */
+/* Sets the `slowdown` of each such job. */
 rw_status rw_find_flow_slowdowns(rw_result *result, rw_diag *diag);
 
 #endif

@@ -305,7 +305,7 @@ bool rw_apportion_blame(const rw_result *result, uint32_t job, rw_blame *b) {
     charge_pauses(b);
     charge_busy_links(b, (double)reached);
     charge_the_rest(b);
-    if (m->paced_by_arrivals && m->slowdown.mean >= SLOWED)
+    if (m->slowdown.mean >= SLOWED)
         b->charges[RW_CAUSE_SLOW_FLOWS] =
             (rw_charge){(double)m->slowdown.mean_delay, 0, b->loads.deepest};
     return true;

@@ -22,10 +22,6 @@ static char *open_alternative(rw_finding *f) {
     return f->advice;
 }
 
-static rw_spelling duration(double picoseconds) {
-    return rw_spell_rounded((uint64_t)picoseconds, RW_TIME);
-}
-
 static rw_spelling size(uint64_t bytes) {
     return rw_spell_rounded(bytes, RW_SIZE);
 }
@@ -97,7 +93,7 @@ static void word_pauses(const rw_blame *b, rw_finding *f) {
     const rw_fabric *fabric = &b->result->scenario->fabric;
     say_link(b, f, "the queue of ", rw_pause_root(b->result, f->port));
     say_link(b, f, " kept ", f->port);
-    SAY(f, " paused for %s", duration((double)b->result->links[f->port].paused).text);
+    SAY(f, " paused for %s", rw_spell_time(b->result->links[f->port].paused).text);
     if (b->result->jobs[b->job].completed) {
         rw_append_device(f->evidence, fabric, "; traffic from ", b->victim.from);
         rw_append_device(f->evidence, fabric, " to ", b->victim.to);
@@ -123,12 +119,13 @@ static void word_oversubscription(const rw_blame *b, rw_finding *f) {
         say_link(b, f, "", f->port);
         if (load->links > 1)
             SAY(f, " and %u more like it need %s even if evenly loaded", load->links - 1,
-                duration(load->even_need).text);
+                rw_spell_time((rw_time)load->even_need).text);
         else
-            SAY(f, " is the only way for its traffic, and needs %s", duration(load->need).text);
+            SAY(f, " is the only way for its traffic, and needs %s",
+                rw_spell_time((rw_time)load->need).text);
         double at_nics = RW_MAX(b->loads.sending.even_need, b->loads.receiving.even_need);
         if (at_nics < 0.99 * load->even_need)
-            SAY(f, ", and the busiest NIC only %s", duration(at_nics).text);
+            SAY(f, ", and the busiest NIC only %s", rw_spell_time((rw_time)at_nics).text);
     }
     bool at_cores =
         f->port != RW_NONE && rw_device_tier(fabric, fabric->ports[f->port].device) +
@@ -144,12 +141,12 @@ static void say_fault(const rw_blame *b, rw_finding *f) {
     const rw_job_result *job = &b->result->jobs[b->job];
     rw_describe_fault(b->fault, &b->result->scenario->fabric, f->evidence, RW_MESSAGE_BYTES);
     if (b->fault->at)
-        SAY(f, " from %s on", duration((double)b->fault->at).text);
+        SAY(f, " from %s on", rw_spell_time(b->fault->at).text);
     if (b->fault_drops)
         SAY(f, "; faults lost %" PRIu64 " packet%s, and the job sent %" PRIu64 " again",
             b->fault_drops, plural(b->fault_drops), b->resent);
     if (job->healthy_time)
-        SAY(f, "; without faults the job takes %s", duration((double)job->healthy_time).text);
+        SAY(f, "; without faults the job takes %s", rw_spell_time(job->healthy_time).text);
 }
 
 static rw_drop_reason commonest_drop(const rw_link_trouble *trouble) {
@@ -280,7 +277,7 @@ static void word_latency(const rw_blame *b, rw_finding *f) {
     const rw_schedule *schedule = rw_job_schedule(workload, job);
     rw_time bound = b->result->jobs[b->job].bound;
     SAY(f, "delays in cables, switches and software make up %s of the bound, and sending only %s",
-        duration((double)f->in_bound).text, duration((double)(bound - f->in_bound)).text);
+        rw_spell_time(f->in_bound).text, rw_spell_time(bound - f->in_bound).text);
     if (schedule) {
         SAY(f, "; %s takes %u step%s", schedule->algorithm->name, schedule->steps,
             plural(schedule->steps));
@@ -316,8 +313,8 @@ static void word_other_jobs(const rw_blame *b, rw_finding *f) {
         " also served %.80s, and needed %s for all jobs together; no NIC needs over %s to %s this "
         "one's bytes",
         scenario->workload.jobs[rw_rival_on(b, f->port)].name,
-        duration(b->charges[f->cause].link.even_need).text,
-        duration((double)(receives ? parts->receiving : parts->sending)).text,
+        rw_spell_time((rw_time)b->charges[f->cause].link.even_need).text,
+        rw_spell_time(receives ? parts->receiving : parts->sending).text,
         receives ? "receive" : "send");
     if (receives && scenario->network.isolate)
         ADVISE(f, "a larger jobs.%u.weight, at the others' cost", b->job);
@@ -344,7 +341,7 @@ static void word_exposed(const rw_blame *b, rw_finding *f) {
     for (int purpose = 0; purpose < RW_PURPOSES; purpose++)
         most = waits[purpose] > waits[most] ? purpose : most;
     SAY(f, "a rank waits %s for communication that no computation hides, %s of it for %s traffic",
-        duration((double)(job->exposed - for_others)).text, duration((double)waits[most]).text,
+        rw_spell_time(job->exposed - for_others).text, rw_spell_time(waits[most]).text,
         rw_purpose_names[most]);
     ADVISE(f, "%s", advice[most]);
 }
@@ -354,8 +351,7 @@ static void word_imbalance(const rw_blame *b, rw_finding *f) {
     SAY(f,
         "ranks wait for those whose experts get most tokens: with free communication the job takes "
         "%s, and with even loads too %s",
-        duration((double)job->least_time).text,
-        duration((double)(job->least_time - job->imbalance)).text);
+        rw_spell_time(job->least_time).text, rw_spell_time(job->least_time - job->imbalance).text);
     ADVISE(f, "a lower jobs.%u.skew, as from a router that balances the experts' loads", b->job);
 }
 
@@ -363,7 +359,7 @@ static void word_slow_flows(const rw_blame *b, rw_finding *f) {
     const rw_job_result *job = &b->result->jobs[b->job];
     const rw_job_settings *settings = &b->result->scenario->job_settings[b->job];
     SAY(f, "the mean flow took %.2f x its least time alone, and the slowest took %s",
-        job->slowdown.mean, duration((double)job->slowest_flow).text);
+        job->slowdown.mean, rw_spell_time(job->slowest_flow).text);
     if (f->port != RW_NONE) {
         say_link(b, f, "; packets waited longest at ", f->port);
         say_queue(b, f);

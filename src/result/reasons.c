@@ -30,8 +30,8 @@ static void describe_failure(const rw_result *result, const rw_failure *first, c
     rw_append_device(text, fabric, "retries exhausted: ", first->from);
     rw_append_device(text, fabric, " heard nothing from ", first->to);
     rw_append(text, RW_MESSAGE_BYTES, " after a timeout of %s and %u retries, and gave up at %s",
-              rw_spell_rounded((uint64_t)transport->timeout, RW_TIME).text, transport->retries,
-              rw_spell_rounded((uint64_t)first->at, RW_TIME).text);
+              rw_spell_time(transport->timeout).text, transport->retries,
+              rw_spell_time(first->at).text);
     if (first->count > 1)
         rw_append(text, RW_MESSAGE_BYTES, ", as did %" PRIu64 " more connections",
                   first->count - 1);
@@ -87,7 +87,7 @@ rw_status rw_give_reasons(rw_result *result, rw_ending ending, const char *cause
         if (ending != RW_RAN_OUT)
             rw_append(text, sizeof text, "%s at %s; ",
                       ending == RW_INTERRUPTED ? "interrupted" : "simulated time ran out",
-                      rw_spell_rounded((uint64_t)result->time, RW_TIME).text);
+                      rw_spell_time(result->time).text);
         if (failures[i].count)
             describe_failure(result, &failures[i], text);
         list_unfinished(result, i, text);

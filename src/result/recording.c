@@ -106,7 +106,7 @@ static void warn_of_unseen(const rw_result *result, rw_diag *diag) {
         !recording->captured[1].count)
         rw_warn(diag, settings->capture->where,
                 "the capture is empty, since nothing crossed that cable from %s on",
-                rw_spell_rounded((uint64_t)settings->capture_from, RW_TIME).text);
+                rw_spell_time(settings->capture_from).text);
 }
 
 rw_status rw_recording_conclude(rw_result *result, rw_diag *diag) {

@@ -93,7 +93,7 @@ static bool summarise_flows(rw_job_result *job, const rw_traffic *flows) {
     qsort(times, count, sizeof *times, compare_times);
     if (count) {
         job->median_flow = times[(count - 1) / 2];
-        job->p99_flow = times[rw_divide_up(count * 99, 100) - 1];
+        job->p99_flow = times[rw_p99_index(count)];
         job->slowest_flow = times[count - 1];
     }
     free(times);
@@ -291,7 +291,7 @@ rw_status rw_result_conclude(rw_result *result, rw_diag *diag) {
         if (fault->at >= result->time)
             rw_warn(diag, fault->where,
                     "this fault has no effect, since the jobs ended before it, at %s",
-                    rw_spell_rounded((uint64_t)result->time, RW_TIME).text);
+                    rw_spell_time(result->time).text);
     }
     RW_TRY(rw_find_bounds(result, diag));
     RW_TRY(rw_find_flow_slowdowns(result, diag));

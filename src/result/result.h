@@ -95,9 +95,7 @@ typedef struct {
     size_t first_traffic, traffic_count;
     size_t unfinished;                           /* Of that traffic. */
     rw_time median_flow, slowest_flow, p99_flow; /* Of its finished plain flows. */
-    /* Its flows arrive over most of its time, which therefore says little of the network. */
-    bool paced_by_arrivals;
-    rw_flow_slowdown slowdown; /* Only if so. */
+    rw_flow_slowdown slowdown;                   /* Zero unless it is paced by arrivals. */
     /* Means over its ranks, which add up to `time`. */
     rw_time compute, bubble, exposed, exposed_by_purpose[RW_PURPOSES];
     uint64_t bytes_by_purpose[RW_PURPOSES];
@@ -159,6 +157,11 @@ double rw_algorithm_bandwidth(const rw_result *result, uint32_t job);
 double rw_bus_bandwidth(const rw_result *result, uint32_t job);
 /* 0 for a model that did not finish. */
 double rw_tokens_per_second(const rw_result *result, uint32_t job);
+
+/* Its flows arrive over most of its time, which therefore says little of the network. */
+static inline bool rw_is_paced_by_arrivals(const rw_job_result *job) {
+    return job->slowdown.mean > 0;
+}
 
 static inline bool rw_traffic_finished(const rw_traffic *traffic) {
     return traffic->end != RW_NEVER && !traffic->unfinished;

@@ -30,10 +30,6 @@ static double threshold(const rw_blame *blame, rw_cause cause) {
     return is_measured ? 0.03 : cause == RW_CAUSE_LATENCY ? 0.3 : 0.12;
 }
 
-static rw_spelling duration(rw_time time) {
-    return rw_spell_rounded((uint64_t)time, RW_TIME);
-}
-
 static double active_time(const rw_job_result *job) {
     return (double)RW_MAX(job->time - job->lead, 1);
 }
@@ -42,10 +38,13 @@ static double share_beyond_bound(const rw_job_result *job) {
     return (double)(job->time - job->bound) / active_time(job);
 }
 
+static double share_lost_by_flows(const rw_job_result *job) {
+    return rw_is_paced_by_arrivals(job) ? 1 - 1 / job->slowdown.mean : 0;
+}
+
 /* The share that was lost, of its time or of its flows'; more than all for a job that stalled. */
 static double plight(const rw_job_result *job) {
-    double of_flows = job->paced_by_arrivals ? 1 - 1 / job->slowdown.mean : 0;
-    return job->completed ? RW_MAX(share_beyond_bound(job), of_flows) : 2;
+    return job->completed ? RW_MAX(share_beyond_bound(job), share_lost_by_flows(job)) : 2;
 }
 
 static uint32_t pick_worst_jobs(const rw_result *result, uint32_t worst[JUDGED_JOBS + 1]) {
@@ -84,19 +83,20 @@ static void add_findings(rw_run_verdict *verdict, const rw_blame *blame) {
 double rw_share_of_cost(const rw_result *result, const rw_finding *finding) {
     const rw_job_result *job = &result->jobs[finding->job];
     return finding->cause == RW_CAUSE_SLOW_FLOWS
-               ? 1 - 1 / job->slowdown.mean
+               ? share_lost_by_flows(job)
                : (double)finding->cost / (double)RW_MAX(job->time, 1);
 }
 
 void rw_describe_cost(const rw_result *result, const rw_finding *finding, char *text, size_t size) {
     bool per_flow = finding->cause == RW_CAUSE_SLOW_FLOWS;
-    rw_append(text, size, "about %s of %s%.79s's %s", duration(finding->cost).text,
+    rw_append(text, size, "about %s of %s%.79s's %s", rw_spell_time(finding->cost).text,
               per_flow ? "each of " : "", result->scenario->workload.jobs[finding->job].name,
               per_flow ? "flows, on average" : "time");
     if (finding->in_bound && finding->in_bound == finding->cost)
         rw_append(text, size, ", which the bound includes");
     else if (finding->in_bound > finding->cost / 10)
-        rw_append(text, size, ", of which the bound includes %s", duration(finding->in_bound).text);
+        rw_append(text, size, ", of which the bound includes %s",
+                  rw_spell_time(finding->in_bound).text);
     rw_make_printable(text);
 }
 
@@ -109,11 +109,11 @@ static void write_headline(const rw_result *result, uint32_t worst, rw_run_verdi
               job->completed        ? "took"
               : result->interrupted ? "was interrupted after"
                                     : "stalled after",
-              duration(job->time).text);
+              rw_spell_time(job->time).text);
     if (job->completed && job->bound)
         rw_append(text, RW_MESSAGE_BYTES, ", %.2f x its bound of %s",
-                  (double)job->time / (double)job->bound, duration(job->bound).text);
-    if (job->paced_by_arrivals)
+                  (double)job->time / (double)job->bound, rw_spell_time(job->bound).text);
+    if (rw_is_paced_by_arrivals(job))
         rw_append(text, RW_MESSAGE_BYTES,
                   ", but that follows its flows' arrivals. A flow took %.2f x its least time at "
                   "the median, and %.2f x at the 99th percentile",
@@ -123,7 +123,7 @@ static void write_headline(const rw_result *result, uint32_t worst, rw_run_verdi
                   rw_is_mostly_in_bound(first) ? "What sets the bound" : "The main cause",
                   rw_cause_names[first->cause]);
     else if (job->completed &&
-             (!job->paced_by_arrivals || share_beyond_bound(job) >= CLOSE_TO_BOUND))
+             (!rw_is_paced_by_arrivals(job) || share_beyond_bound(job) >= CLOSE_TO_BOUND))
         rw_append(text, RW_MESSAGE_BYTES, ". %s",
                   plight(job) < CLOSE_TO_BOUND ? "Nothing in the network held it back"
                                                : "No single cause stands out");

@@ -53,8 +53,8 @@ typedef struct {
     rw_where where;
     const rw_node *given[RW_MAX_KEYS];
     uint32_t traits;
-    uint32_t
-        presumed; /* Those of the traits that rest on jobs or faults which are not there yet. */
+    /* Those of the traits that rest on jobs or faults which are not there yet. */
+    uint32_t presumed;
 } rw_section;
 
 /* Fills `values` from the defaults and `map`, which may be NULL; then `where` stands in for it. */

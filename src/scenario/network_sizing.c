@@ -109,7 +109,7 @@ static void warn_of_misfits(const rw_network_settings *s, const rw_fabric *fabri
     if (s->transport.timeout <= s->transport.round_trip)
         rw_warn(diag, rw_where_given(section, "timeout"),
                 "timeout is no longer than the longest round trip, %s, so it can fire with no loss",
-                rw_spell_rounded((uint64_t)s->transport.round_trip, RW_TIME).text);
+                rw_spell_time(s->transport.round_trip).text);
     if (s->switching.ecn[1] && !can_mark(found) && fabric->switches.count)
         rw_warn(diag, rw_where_given(section, "ecn"),
                 "ecn has no effect, since no queue can reach its low threshold");

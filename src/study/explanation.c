@@ -123,10 +123,6 @@ static int compare_rows(const void *left, const void *right) {
     return a->size != b->size ? RW_COMPARE(a->size, b->size) : RW_COMPARE(a->measured, b->measured);
 }
 
-static int compare_reals(const void *left, const void *right) {
-    return RW_COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static rw_status predict_rows(rw_explanation *e, rw_predictor *p, double *median_error,
                               rw_diag *diag) {
     double errors[RW_MAX_LOG_ROWS];
@@ -141,7 +137,7 @@ static rw_status predict_rows(rw_explanation *e, rw_predictor *p, double *median
         row->algorithm = prediction.algorithm;
         errors[i] = fabs((double)row->predicted / (double)row->measured - 1);
     }
-    qsort(errors, count, sizeof *errors, compare_reals);
+    qsort(errors, count, sizeof *errors, rw_compare_reals);
     *median_error = (errors[(count - 1) / 2] + errors[count / 2]) / 2;
     return RW_OK;
 }

@@ -182,7 +182,7 @@ static rw_status examine_latency(const inquiry *q) {
     if (row->size > RW_MIB || fabs(log(ratio)) < log(LATENCY_FACTOR))
         return RW_OK;
     return FIND(q, "Small messages take %s, which is %.2f times the prediction. %s",
-                rw_spell_rounded((uint64_t)row->measured, RW_TIME).text, ratio,
+                rw_spell_time(row->measured).text, ratio,
                 ratio > 1 ? "That is latency for each step: a CPU proxy, copies through host "
                             "memory, or TCP in place of RDMA."
                           : "The library has an algorithm with fewer steps, or its steps cost less "
