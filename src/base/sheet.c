@@ -48,7 +48,7 @@ static void keep_cell(reader *r, size_t column, const char *text, size_t length)
         length--;
     while (length >= 2 && space_length(text + length - 2, 2) == 2)
         length -= 2;
-    size_t mark = length > 1 && text[0] == '\'' && strchr(FORMULA_MARKS, text[1]);
+    size_t mark = length > 1 && rw_has_formula_guard(text);
     if (length > RW_MAX_CELL_BYTES && r->status == RW_OK)
         r->status =
             rw_fail_at(r->diag, r->row, "a cell is over the limit of %d bytes; check quotes",
@@ -148,6 +148,10 @@ rw_status rw_read_sheet(const rw_sheet *sheet, const char *path, rw_where named_
         return rw_fail_at(diag, ((rw_where){path, 1}),
                           "no row names the columns; begin with one such as %s", sheet->example);
     return r.status;
+}
+
+bool rw_has_formula_guard(const char *cell) {
+    return cell[0] == '\'' && cell[1] && strchr(FORMULA_MARKS, cell[1]);
 }
 
 void rw_write_cell(const char *text, char end, FILE *out) {

@@ -30,5 +30,7 @@ rw_status rw_read_sheet(const rw_sheet *sheet, const char *path, rw_where named_
 
 /* Writes a cell that a spreadsheet shows as text and never runs as a formula, and then `end`. */
 void rw_write_cell(const char *text, char end, FILE *out);
+/* Whether its first character is the apostrophe that makes it so. */
+bool rw_has_formula_guard(const char *cell);
 
 #endif

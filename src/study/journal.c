@@ -10,18 +10,19 @@
 #include <unistd.h>
 
 #include "base/formatted.h"
+#include "base/sheet.h"
 #include "result/verdict.h"
 
 #define HEADING "fingerprint,status,time_ps,cause,warnings\n"
 
-/* The warnings are one quoted cell, with tabs between them, since none holds a control character.
- */
+/* The warnings are one cell, with a tab after each, since none holds a control character. The tab
+ * has the cell quoted, and so shows whether a line is whole. */
 enum { HEAD_BYTES = 128, LINE_BYTES = HEAD_BYTES + 2 * RW_MAX_WARNINGS * RW_MESSAGE_BYTES };
 
-/* Up to and with the quote that opens the warnings. */
+/* Up to the warnings. */
 static void spell_head(char *line, uint64_t fingerprint, rw_run_outcome o) {
     *line = '\0';
-    rw_append(line, HEAD_BYTES, "%016" PRIx64 ",%s,%" PRId64 ",%s,\"", fingerprint,
+    rw_append(line, HEAD_BYTES, "%016" PRIx64 ",%s,%" PRId64 ",%s,", fingerprint,
               o.completed ? "completed" : "stalled", o.time,
               o.cause == RW_NONE ? "none" : rw_cause_names[o.cause]);
 }
@@ -41,12 +42,16 @@ static size_t read_head(const char *line, uint64_t *fingerprint, rw_run_outcome 
     return 0;
 }
 
-/* In place. False unless the closing quote ends the line. */
+/* In place. False unless the cell is empty or quoted, and ends the line. */
 static bool unquote(char *cell) {
     const char *from = cell;
-    for (; *from && (from[0] != '"' || from[1] == '"'); from += *from == '"' ? 2 : 1)
-        *cell++ = *from;
-    bool whole = strcmp(from, "\"\n") == 0;
+    if (*from == '"') {
+        from += 1 + rw_has_formula_guard(from + 1);
+        for (; *from && (from[0] != '"' || from[1] == '"'); from += *from == '"' ? 2 : 1)
+            *cell++ = *from;
+        from += *from == '"';
+    }
+    bool whole = strcmp(from + (*from == '\r'), "\n") == 0;
     *cell = '\0';
     return whole;
 }
@@ -135,16 +140,15 @@ bool rw_journal_recall(const rw_journal *j, uint64_t fingerprint, rw_run_outcome
 
 rw_status rw_journal_add(const rw_journal *j, uint64_t fingerprint, rw_run_outcome outcome,
                          size_t from, rw_diag *diag) {
-    char line[LINE_BYTES];
+    char line[LINE_BYTES], warnings[RW_MAX_WARNINGS * RW_MESSAGE_BYTES + 1] = "";
+    for (size_t i = from; i < diag->warning_count; i++)
+        rw_append(warnings, sizeof warnings, "%s\t", diag->warnings[i]);
     spell_head(line, fingerprint, outcome);
-    char *end = line + strlen(line);
-    for (size_t i = from; i < diag->warning_count; i++) {
-        if (i > from)
-            *end++ = '\t';
-        for (const char *c = diag->warnings[i]; *c; *end++ = *c++)
-            if (*c == '"')
-                *end++ = '"';
-    }
-    memcpy(end, "\"\n", sizeof "\"\n");
+    FILE *out = fmemopen(line, sizeof line, "a");
+    if (!out)
+        return rw_fail_memory(diag);
+    rw_write_cell(warnings, '\n', out);
+    if (fclose(out) != 0)
+        return rw_fail_memory(diag);
     return append(j, line, diag);
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     rw_run_outcome outcome;
-    const char *warnings; /* With tabs between them. */
+    const char *warnings; /* With a tab after each. */
 } rw_kept_run;
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "plan/wiring.h"
+#include "study/journal.h"
 #include "study/nccl_log.h"
 #include "study/simulate.h"
 
@@ -51,6 +52,18 @@ static rw_status read_log(void) {
     rw_nccl_log log;
     rw_status status = rw_read_nccl_log(INPUT, RW_COLLECTIVES, &log, &diag);
     free(log.rows.items);
+    return status;
+}
+
+/* The seeds' fingerprints are 0, 2 and 4. */
+static rw_status read_journal(void) {
+    rw_journal journal;
+    rw_run_outcome outcome;
+    rw_status status = rw_journal_open(&journal, ".", 0, &diag);
+    for (uint64_t fingerprint = 0; status == RW_OK && fingerprint <= 4; fingerprint += 2)
+        if (rw_journal_recall(&journal, fingerprint, &outcome, &diag))
+            status = rw_journal_add(&journal, fingerprint, outcome, 0, &diag);
+    rw_journal_close(&journal);
     return status;
 }
 
@@ -102,6 +115,7 @@ static const struct {
     {"chakra", SMALL "engine: flow\njobs: [{file: job.0.et}]", {"job.0.et", "job.1.et"}, simulate},
     {"chakra_groups", SMALL "jobs: [{file: empty.0.et}]", {"groups.json"}, simulate},
     {"nccl_log", "", {INPUT}, read_log},
+    {"journal", "", {"runs-0.csv"}, read_journal},
     {"lldp", SMALL, {"leaf0.txt"}, read_lldp},
     {"cable_list", SMALL, {"cables.csv"}, read_cable_list},
     {"inventory", SMALL "site: {inventory: " INPUT "}", {INPUT}, read_inventory},

@@ -1,4 +1,5 @@
 """`run` and `compare` under mpirun, and a comparison that is taken up again."""
+import csv
 import json
 import os
 import re
@@ -119,7 +120,7 @@ class Ranks(unittest.TestCase):
 
     def test_compare_tells_each_warning_of_its_runs_once_and_in_order(self):
         """A flow of n MB takes about 20.4 n us, so each size has its own warning, and both seeds the same."""
-        name = 'a "b", c.yaml'
+        name = '=a "b", c.yaml'
         (self.dir / name).write_text(json.dumps({
             "fabric": {"hosts": 2}, "engine": "flow", "jobs": [{"flows": [{"from": 0, "to": 1, "size": 1}]}],
             "faults": [{"switch": "leaf0", "kind": "down", "at": "1s"}]}))
@@ -136,6 +137,17 @@ class Ranks(unittest.TestCase):
                 again = self.railweave(ranks, *sweep, *options)
                 self.assertEqual(again.stdout, first.stdout)
             self.assertIn(f"{2 * count} runs were already", again.stderr)
+        with open(self.dir / "out/runs-0.csv", newline="") as file:
+            self.assertEqual({row["warnings"][:3] for row in csv.DictReader(file)}, {"'=a"})
+
+    def test_kept_runs_are_read_with_windows_line_ends(self):
+        self.save({"fabric": LEAVES, "jobs": [{"pattern": "permutation", "size": "100KB"}]})
+        first, journal = self.railweave(1, *SWEEP, "--out", "out"), self.dir / "out/runs-0.csv"
+        runs = journal.read_text().count("completed")
+        journal.write_bytes(b"\xef\xbb\xbf" + journal.read_bytes().replace(b"\n", b"\r\n"))
+        again = self.railweave(1, *SWEEP, "--out", "out")
+        self.assertIn(f"{runs} runs were already", again.stderr)
+        self.assertEqual(again.stdout, first.stdout)
 
     def test_a_changed_file_is_run_again(self):
         self.save({"fabric": LEAVES, "jobs": [{"file": "flows.cm"}]})
