@@ -9,7 +9,7 @@ typedef struct {
 
 /* Reads the settings with just these variables set. */
 static reading read_with(const char *variables) {
-    char text[400] = "", *list[12] = {0}, **before = environ, *rest = text;
+    char text[600] = "", *list[20] = {0}, **before = environ, *rest = text;
     rw_append(text, sizeof text, "%s", variables);
     for (size_t i = 0; rest; i++)
         list[i] = strsep(&rest, " ");
@@ -20,12 +20,15 @@ static reading read_with(const char *variables) {
     return r;
 }
 
-static void check_rank(const char *variables, uint32_t rank, uint32_t ranks, const char *address) {
+static void check_rank(const char *variables, uint32_t rank, uint32_t ranks, const char *hosts) {
     reading r = read_with(variables);
+    char listed[200] = "";
+    for (uint32_t i = 0; i < r.settings.root.count; i++)
+        rw_append(listed, sizeof listed, "%s%s", i ? " " : "", r.settings.root.names[i]);
     assert_string_equal(r.fault.text, "");
     assert_int_equal(r.settings.world_rank, rank);
     assert_int_equal(r.settings.world_size, ranks);
-    assert_string_equal(r.settings.address, address);
+    assert_string_equal(listed, hosts);
 }
 
 #define SRUN "SLURM_PROCID=9 SLURM_STEP_NUM_TASKS=16 SLURM_NTASKS=32 SLURM_JOB_ID=77 "
@@ -38,7 +41,12 @@ static void settings__come_from_each_launcher(void **state) {
     check_rank(TORCHRUN "LOCAL_WORLD_SIZE=8", 2, 8, "127.0.0.1");
     check_rank("RANK=0 WORLD_SIZE=2 MASTER_ADDR=[fd00::1]", 0, 2, "fd00::1");
     check_rank(MPIRUN "OMPI_COMM_WORLD_LOCAL_SIZE=4", 1, 4, "127.0.0.1");
-    check_rank(MPIRUN "OMPI_MCA_orte_hnp_uri=5.0;tcp://10.0.0.7,10.1.0.7:99", 1, 4, "10.0.0.7");
+    check_rank(MPIRUN "OMPI_MCA_orte_hnp_uri=5.0;tcp://10.0.0.7,10.1.0.7:99", 1, 4,
+               "10.0.0.7 10.1.0.7");
+    check_rank(MPIRUN "PMIX_NAMESPACE=prterun-gpu-07-4711@1", 1, 4, "gpu-07");
+    check_rank("PMI_RANK=1 PMI_SIZE=2 MPI_LOCALNRANKS=2", 1, 2, "127.0.0.1");
+    check_rank("FLUX_TASK_RANK=1 FLUX_JOB_SIZE=2 FLUX_JOB_NNODES=1", 1, 2, "127.0.0.1");
+    check_rank("PMI_RANK=1 PMI_SIZE=2 FLUX_JOB_SIZE=2 FLUX_JOB_NNODES=1", 1, 2, "127.0.0.1");
     check_rank(SRUN "SLURM_STEP_NODELIST=gpu[007-009,12]-ib,login", 9, 16, "gpu007-ib");
     check_rank(SRUN "SLURM_STEP_NODELIST=r[3,5]n[10-11]", 9, 16, "r3n10");
     check_rank(SRUN "SLURM_STEP_NODELIST=a SLURM_STEP_NUM_NODES=1", 9, 16, "127.0.0.1");
@@ -46,6 +54,35 @@ static void settings__come_from_each_launcher(void **state) {
     assert_int_equal(read_with(TORCHRUN "TORCHELASTIC_USE_AGENT_STORE=True").settings.port, 4001);
     assert_int_not_equal(read_with(SRUN "MASTER_ADDR=a SLURM_STEP_ID=0").settings.port,
                          read_with(SRUN "MASTER_ADDR=a SLURM_STEP_ID=1").settings.port);
+}
+
+#define BATCH "SLURM_JOB_ID=77 SLURM_JOB_NODELIST=n[1-4] SLURM_NTASKS=32 SLURM_PROCID=0 "
+
+/* sbatch(1) lists SLURM_PROCID and SLURM_NTASKS among its output variables. */
+static void settings__give_a_lone_program_in_an_allocation_one_rank(void **state) {
+    check_rank(BATCH, 0, 1, "127.0.0.1");
+    /* salloc's interactive step keeps the allocation's SLURM_NTASKS. */
+    check_rank(BATCH "SLURM_STEP_ID=4294967290 SLURM_STEP_NUM_TASKS=1", 0, 1, "127.0.0.1");
+}
+
+static void settings__look_for_rank_0_outside_a_step_that_is_not_the_jobs(void **state) {
+#define DAEMONS "SLURM_STEP_NODELIST=n[2-4] SLURM_STEP_NUM_TASKS=3 SLURM_STEP_NUM_NODES=3 "
+#define ONE_NODE "SLURM_STEP_NODELIST=n2 SLURM_STEP_NUM_TASKS=1 SLURM_STEP_NUM_NODES=1 "
+    check_rank(BATCH DAEMONS MPIRUN "OMPI_MCA_orte_hnp_uri=5.0;tcp://10.0.0.1:99", 1, 4,
+               "10.0.0.1 n1 n2");
+    check_rank(BATCH DAEMONS MPIRUN "PMIX_NAMESPACE=prterun-n1-4711@1", 1, 4, "n1 n2");
+    check_rank(BATCH ONE_NODE MPIRUN, 1, 4, "n1 n2");
+    check_rank(BATCH DAEMONS "PMI_RANK=1 PMI_SIZE=6 MPI_LOCALNRANKS=2", 1, 6, "n2 n1");
+    /* srun --mpi=pmi2, on a part of the allocation. */
+    check_rank(BATCH DAEMONS "PMI_RANK=1 PMI_SIZE=3", 1, 3, "n2");
+    /* An srun for each host. */
+    check_rank(BATCH ONE_NODE TORCHRUN, 2, 8, "head");
+    assert_int_equal(
+        read_with(BATCH MPIRUN "PMIX_NAMESPACE=5").settings.port,
+        read_with(BATCH MPIRUN DAEMONS "PMIX_NAMESPACE=5 SLURM_STEP_ID=0").settings.port);
+    assert_int_not_equal(
+        read_with(BATCH DAEMONS "PMI_RANK=1 PMI_SIZE=6 SLURM_STEP_ID=0").settings.port,
+        read_with(BATCH DAEMONS "PMI_RANK=1 PMI_SIZE=6 SLURM_STEP_ID=1").settings.port);
 }
 
 static void settings__name_the_variable_that_is_wrong(void **state) {
@@ -259,8 +296,11 @@ static void local_job__listens_on_loopback_and_shares_memory(void **state) {
     run_job((job){2, .work = find_only_loopback_sockets});
 }
 
-RUN_TESTS(TEST(settings__come_from_each_launcher), TEST(settings__name_the_variable_that_is_wrong),
-          TEST(job_id__tells_two_launches_apart), TEST(job_id__ignores_what_differs_within_one_job),
+RUN_TESTS(TEST(settings__come_from_each_launcher),
+          TEST(settings__give_a_lone_program_in_an_allocation_one_rank),
+          TEST(settings__look_for_rank_0_outside_a_step_that_is_not_the_jobs),
+          TEST(settings__name_the_variable_that_is_wrong), TEST(job_id__tells_two_launches_apart),
+          TEST(job_id__ignores_what_differs_within_one_job),
           TEST(pairs__keep_to_a_subnet_or_else_try_every_route),
           TEST(rendezvous__drops_and_counts_stray_connections),
           TEST(rendezvous__refuses_another_key_or_job_and_goes_on),

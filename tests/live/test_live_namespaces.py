@@ -125,6 +125,25 @@ class Namespaces(unittest.TestCase):
             for collective in ("allgather", "reducescatter", "alltoallv", "broadcast", "reduce"):
                 self.finish(start(network, "-r", "4", collective=collective, size="1M", per_host=3))
 
+    def test_mpirun_in_a_slurm_allocation_finds_rank_0(self):
+        """The variables of Open MPI 4, whose daemons are a step on every host but mpirun's. Nobody has 10.77.0.9."""
+        first, second = "10.77.0.1", "10.77.0.2"
+        placements = {"from the batch script": (first, f"{first},{second}", None, second),
+                      "from the second node": (first, f"{second},{first}", None, second),
+                      "from a login node": ("10.77.0.9", f"{first},{second}", f"{first},{second}", f"{first},{second}")}
+        with two_hosts(1) as network:
+            for name, (mpirun, allocation, *steps) in placements.items():
+                job = {"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_LOCAL_SIZE": "1", "PMIX_NAMESPACE": "4711",
+                       "OMPI_MCA_orte_hnp_uri": f"4711.0;tcp://{mpirun}:40001", "SLURM_JOB_ID": "77",
+                       "SLURM_JOB_NODELIST": allocation, "RAILWEAVE_KEY": "test", "RAILWEAVE_TIMEOUT": "20s"}
+                argv = [BINARY, "bench", "allreduce", "-e", "8", "-n", "1", "--json", "--counters"]
+                with self.subTest(name):
+                    self.finish([network.spawn([*network.within(host), *argv],
+                                               {**job, "OMPI_COMM_WORLD_RANK": str(rank),
+                                                "SLURM_STEP_NODELIST": step or ""})
+                                 for rank, (host, step) in enumerate(zip(network.hosts, steps))])
+                    self.assertEqual(self.result["ranks"], 2)
+
     def test_a_frozen_rank_is_named(self):
         with two_hosts(2) as network:
             *survivors, victim = start(network, *FOREVER, per_host=2, RAILWEAVE_DEAD_AFTER="1s")

@@ -36,8 +36,7 @@ static bool is_one_launch(uint32_t world_size) {
            (agents && strcmp(tasks, agents) == 0);
 }
 
-static void add_launcher(rw_job_id *id, uint32_t world_size) {
-    bool one_launch = is_one_launch(world_size);
+static void add_launcher(rw_job_id *id, bool one_launch) {
     /* mpirun's id stands alone: a scheduler's variables may not reach its ranks on other hosts. */
     if (one_launch &&
         (add_variable(id, "PMIX_NAMESPACE") || add_variable(id, "OMPI_MCA_ess_base_jobid")))
@@ -49,14 +48,14 @@ static void add_launcher(rw_job_id *id, uint32_t world_size) {
         add_variable(id, "SLURM_STEP_ID");
 }
 
-rw_job_id rw_job_id_read(uint32_t world_size) {
+rw_job_id rw_job_id_read(const rw_launcher_variables *launcher, uint32_t world_size) {
     rw_job_id id = {0};
     if (add_variable(&id, "RAILWEAVE_JOB"))
         return id;
     const char *run = rw_variable("TORCHELASTIC_RUN_ID");
     if (run && strcmp(run, "none") != 0) /* torchrun's default names no job. */
         add_variable(&id, "TORCHELASTIC_RUN_ID");
-    add_launcher(&id, world_size);
+    add_launcher(&id, (launcher && !launcher->may_be_scripted) || is_one_launch(world_size));
     if (!id.hash)
         rw_append(id.text, sizeof id.text, "no job id");
     return id;

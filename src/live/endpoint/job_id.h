@@ -2,7 +2,7 @@
 #ifndef RW_LIVE_ENDPOINT_JOB_ID_H
 #define RW_LIVE_ENDPOINT_JOB_ID_H
 
-#include <stdint.h>
+#include "live/endpoint/launcher.h"
 
 typedef struct {
     uint64_t hash;  /* Of the variables that identify the job; 0 if none is set. */
@@ -10,7 +10,7 @@ typedef struct {
 } rw_job_id;
 
 /* Reads the id from the environment. Only variables that all of the job's ranks must share
- * count. */
-rw_job_id rw_job_id_read(uint32_t world_size);
+ * count. `launcher` may be NULL. */
+rw_job_id rw_job_id_read(const rw_launcher_variables *launcher, uint32_t world_size);
 
 #endif

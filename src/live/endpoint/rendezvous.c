@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <netdb.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,6 +16,9 @@
 #define RETRY_PAUSE (10 * RW_MS)
 #define HELLO_TIMEOUT (10 * RW_SECOND)
 #define STATUS_TIMEOUT RW_SECOND
+/* How long one of several candidates for rank 0's address may stay silent before the next's turn.
+ */
+#define CANDIDATE_TIMEOUT RW_SECOND
 /* How long rank 0 keeps listening after all ranks of a job without an id have come. A rank of a
  * second job on the same port then shows up as a duplicate. */
 #define COLLISION_WAIT (10 * RETRY_PAUSE)
@@ -29,12 +31,6 @@ enum {
     STATUS_BYTES = 1 + RW_FAULT_BYTES,
     MAX_UNIDENTIFIED = 256, /* Connections that rank 0 keeps beyond one for each rank. */
 };
-
-static bool is_loopback(const rw_socket_address *address) {
-    return address->any.sa_family == AF_INET
-               ? ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
-               : memcmp(&address->v6.sin6_addr, &in6addr_loopback, sizeof in6addr_loopback) == 0;
-}
 
 /* A job of one rank admits nobody, and the caller's exchange function decides for itself who takes
  * part. So neither needs a shared secret: their master key stays zero, and the public keys in the
@@ -63,32 +59,8 @@ static void advise_on_keys(const rw_rendezvous *r, rw_live_fault *fault) {
 rw_comm_code rw_rendezvous_prepare(rw_rendezvous *r, const rw_live_settings *s,
                                    rw_live_fault *fault) {
     r->settings = s;
-    r->address.any.sa_family = AF_INET;
     RW_LIVE_TRY(find_master_key(r, fault));
-    if (!*s->address)
-        return RW_COMM_OK;
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found = NULL;
-    int error = getaddrinfo(s->address, NULL, &hints, &found);
-    if (error || !found)
-        return rw_live_fail(fault, RW_COMM_INVALID, "MASTER_ADDR: cannot find '%.100s': %s",
-                            s->address, gai_strerror(error));
-    /* IPv4 is preferred, since resolvers order their answers differently and all ranks must
-     * agree. */
-    const struct addrinfo *chosen = found;
-    for (const struct addrinfo *other = found; other; other = other->ai_next)
-        if (other->ai_family == AF_INET && chosen->ai_family != AF_INET)
-            chosen = other;
-    memcpy(&r->address, chosen->ai_addr, RW_MIN(chosen->ai_addrlen, sizeof r->address));
-    freeaddrinfo(found);
-    r->address.v4.sin_port = htons(s->port);
-    /* Debian resolves a host's own name to a loopback address, while other hosts get its real
-     * one. */
-    struct in6_addr parsed;
-    bool is_name = inet_pton(r->address.any.sa_family, s->address, &parsed) != 1 &&
-                   strcmp(s->address, "localhost") != 0;
-    r->any_address = is_name && is_loopback(&r->address);
-    r->local = !is_name && is_loopback(&r->address);
-    return RW_COMM_OK;
+    return rw_rendezvous_find_root(r, fault);
 }
 
 static bool await(int socket, short events, rw_clock clock, rw_time deadline) {
@@ -257,10 +229,12 @@ static rw_comm_code fail_missing_rank(const root_server *server, rw_live_fault *
     uint32_t first = 0;
     while (server->table[(size_t)first * RW_PEER_INFO_BYTES])
         first++;
-    (void)rw_live_fail(fault, RW_COMM_TIMEOUT, "rank %u did not join within %s (%u of %u came)%s%s",
-                       first, rw_spell_time(s->join_timeout).text, server->present, s->world_size,
-                       server->wrong_jobs ? "; a rank with another job id was refused" : "",
-                       server->wrong_keys ? "; a process with another key was refused" : "");
+    (void)rw_live_fail(
+        fault, RW_COMM_TIMEOUT, "rank %u did not join within %s (%u of %u came%s%s)%s%s", first,
+        rw_spell_time(s->join_timeout).text, server->present, s->world_size,
+        s->size_variable ? "; the count is from " : "", s->size_variable ? s->size_variable : "",
+        server->wrong_jobs ? "; a rank with another job id was refused" : "",
+        server->wrong_keys ? "; a process with another key was refused" : "");
     if (server->wrong_keys)
         advise_on_keys(server->rendezvous, fault);
     return fault->code;
@@ -356,12 +330,12 @@ static bool reached_itself(int socket) {
 
 /* Connects and reads the challenge. Returns the socket, or -1 with errno set. */
 static int connect_to_root(const rw_socket_address *address, uint8_t *challenge, rw_clock clock,
-                           rw_time deadline) {
+                           rw_time connect_by, rw_time deadline) {
     int socket = new_socket(address);
     if (socket < 0)
         return -1;
     if ((connect(socket, &address->any, rw_address_size(address)) == 0 || errno == EINPROGRESS) &&
-        await(socket, POLLOUT, clock, deadline) && !reached_itself(socket) &&
+        await(socket, POLLOUT, clock, connect_by) && !reached_itself(socket) &&
         transfer(socket, POLLIN, challenge, CHALLENGE_BYTES, clock, deadline))
         return socket;
     int error = errno;
@@ -406,19 +380,34 @@ static rw_comm_code send_hello(const rw_rendezvous *r, int socket, uint8_t *hell
     return fault->code;
 }
 
-static rw_comm_code join_as_client(const rw_rendezvous *r, const uint8_t *info, uint8_t *table,
+static rw_comm_code fail_no_answer(const rw_rendezvous *r, rw_time timeout, int error,
+                                   rw_live_fault *fault) {
+    char tried[RW_FAULT_BYTES / 2] = "";
+    for (uint32_t i = 0; i < r->candidate_count; i++)
+        rw_append(tried, sizeof tried, "%s%s", i ? " or " : "",
+                  rw_spell_socket(&r->candidates[i]).text);
+    return rw_live_fail(fault, RW_COMM_TIMEOUT, "rank 0 did not answer at %s within %s: %s%s",
+                        tried, rw_spell_time(timeout).text, strerror(error),
+                        r->candidate_count > 1 ? "; set MASTER_ADDR to its address" : "");
+}
+
+static rw_comm_code join_as_client(rw_rendezvous *r, const uint8_t *info, uint8_t *table,
                                    rw_time timeout, rw_live_fault *fault) {
     rw_clock clock = rw_clock_start();
     rw_time deadline = rw_clock_now(clock) + timeout;
     uint8_t hello[HELLO_BYTES];
     int socket = -1;
-    while ((socket = connect_to_root(&r->address, hello, clock, deadline)) < 0) {
+    for (uint32_t attempt = 0;; attempt++) {
+        rw_time connect_by =
+            r->candidate_count > 1 ? rw_clock_now(clock) + CANDIDATE_TIMEOUT : deadline;
+        r->address = r->candidates[attempt % r->candidate_count];
+        socket = connect_to_root(&r->address, hello, clock, RW_MIN(connect_by, deadline), deadline);
+        if (socket >= 0)
+            break;
         int error = errno;
         struct timespec pause = rw_timespec_of(RETRY_PAUSE);
         if (rw_clock_now(clock) + 2 * RETRY_PAUSE >= deadline)
-            return rw_live_fail(fault, RW_COMM_TIMEOUT, "rank 0 did not answer at %s within %s: %s",
-                                rw_spell_socket(&r->address).text, rw_spell_time(timeout).text,
-                                strerror(error));
+            return fail_no_answer(r, timeout, error, fault);
         nanosleep(&pause, NULL);
     }
     memcpy(hello + CHALLENGE_BYTES, info, RW_PEER_INFO_BYTES);

@@ -8,8 +8,10 @@
 
 typedef struct {
     const rw_live_settings *settings;
-    rw_socket_address address; /* Rank 0's. */
-    bool local;                /* The whole job is on this host. */
+    rw_socket_address address; /* Rank 0's; until it answers, the first of `candidates`. */
+    rw_socket_address candidates[RW_MAX_ROOT_HOSTS]; /* Where rank 0 may be. */
+    uint32_t candidate_count;
+    bool local; /* The whole job is on this host. */
     /* Rank 0 cannot tell which of its addresses the others will use, and listens on all. */
     bool any_address;
     rw_digest key;              /* The master key. */
@@ -24,5 +26,8 @@ rw_comm_code rw_rendezvous_prepare(rw_rendezvous *rendezvous, const rw_live_sett
 /* Gathers every rank's encoded peer info into `table`, in rank order. The caller checks them. */
 rw_comm_code rw_rendezvous_exchange(rw_rendezvous *rendezvous, const uint8_t *info, uint8_t *table,
                                     rw_live_fault *fault);
+
+/* root_address.c, for rw_rendezvous_prepare. Sets the addresses, `local` and `any_address`. */
+rw_comm_code rw_rendezvous_find_root(rw_rendezvous *rendezvous, rw_live_fault *fault);
 
 #endif

@@ -13,28 +13,6 @@ enum { DEFAULT_PORT = 29500, FIRST_DERIVED_PORT = 20000, DERIVED_PORTS = 9000 };
 
 #define MAX_TIMEOUT RW_DAY
 
-typedef struct {
-    const char *world_rank, *world_size, *local_ranks;
-    const char *job[2]; /* Variables whose values choose the default port. */
-} launcher;
-
-/* The innermost launcher comes first: torchrun may run under mpirun, and either under srun. */
-static const launcher launchers[] = {
-    {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", {NULL, NULL}},
-    {"OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_SIZE",
-     {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}},
-    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", NULL, {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
-    {"SLURM_PROCID", "SLURM_NTASKS", NULL, {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
-};
-
-static bool variable_is(const char *name, const char *wanted) {
-    const char *value = rw_variable(name);
-    return value && strcmp(value, wanted) == 0;
-}
-
 /* Leaves `value` alone if the variable is unset. */
 static rw_comm_code read_quantity(const char *name, rw_unit unit, uint64_t least, uint64_t most,
                                   uint64_t *value, rw_live_fault *fault) {
@@ -72,24 +50,15 @@ static rw_comm_code read_time(const char *name, rw_time least, rw_time *value,
     return RW_COMM_OK;
 }
 
-static const launcher *find_launcher(void) {
-    for (size_t i = 0; i < RW_LENGTH(launchers); i++)
-        if (rw_variable(launchers[i].world_rank) && rw_variable(launchers[i].world_size))
-            return &launchers[i];
-    return NULL;
-}
-
 static rw_comm_code read_rank_and_size(rw_live_settings *s, const rw_comm_config *config,
-                                       const launcher *started_by, rw_live_fault *fault) {
+                                       const rw_launcher_variables *launcher,
+                                       rw_live_fault *fault) {
     s->world_size = 1;
-    if (started_by) {
-        RW_LIVE_TRY(
-            read_count(started_by->world_size, 1, RW_MAX_LIVE_RANKS, &s->world_size, fault));
-        RW_LIVE_TRY(
-            read_count(started_by->world_rank, 0, s->world_size - 1, &s->world_rank, fault));
-        RW_LIVE_TRY(read_count(started_by->local_ranks, 1, s->world_size, &s->local_ranks, fault));
-        if (!s->local_ranks && rw_variable("SLURM_STEP_NUM_NODES"))
-            s->local_ranks = variable_is("SLURM_STEP_NUM_NODES", "1") ? s->world_size : 1;
+    if (launcher) {
+        s->size_variable = launcher->world_size;
+        RW_LIVE_TRY(read_count(launcher->world_size, 1, RW_MAX_LIVE_RANKS, &s->world_size, fault));
+        RW_LIVE_TRY(read_count(launcher->world_rank, 0, s->world_size - 1, &s->world_rank, fault));
+        s->one_host = rw_launcher_uses_one_host(launcher);
     } else if (!config->ranks && (rw_variable("RANK") || rw_variable("WORLD_SIZE"))) {
         return rw_live_fail(fault, RW_COMM_INVALID, "set both RANK and WORLD_SIZE, or neither");
     }
@@ -99,23 +68,12 @@ static rw_comm_code read_rank_and_size(rw_live_settings *s, const rw_comm_config
         return rw_live_fail(fault, RW_COMM_INVALID,
                             "rank %d of %d: ranks count from 0, and there can be %d", config->rank,
                             config->ranks, RW_MAX_LIVE_RANKS);
-    bool one_host = s->local_ranks == s->world_size;
+    /* A job of more ranks than the launcher started has the others elsewhere. */
+    s->one_host &= (uint32_t)config->ranks <= s->world_size;
+    s->size_variable = NULL;
     s->world_rank = (uint32_t)config->rank;
     s->world_size = (uint32_t)config->ranks;
-    s->local_ranks = one_host ? s->world_size : RW_MIN(s->local_ranks, 1);
     return RW_COMM_OK;
-}
-
-/* The first name of a Slurm host list, such as gpu[07-09,12]-ib,login. */
-static void first_host(const char *list, char *host, size_t size) {
-    while (*list && *list != ',') {
-        bool range = *list == '[';
-        list += range;
-        size_t length = strcspn(list, range ? "-,]" : "[,");
-        rw_append(host, size, "%.*s", (int)length, list);
-        list += range ? strcspn(list, "]") : length;
-        list += *list == ']';
-    }
 }
 
 static bool is_numeric(const char *address) {
@@ -124,45 +82,38 @@ static bool is_numeric(const char *address) {
 }
 
 static rw_comm_code read_address(rw_live_settings *s, const rw_comm_config *config,
-                                 rw_live_fault *fault) {
+                                 const rw_launcher_variables *launcher, rw_live_fault *fault) {
     const char *given = config->address ? config->address : rw_variable("MASTER_ADDR");
-    const char *mpirun = rw_variable("OMPI_MCA_orte_hnp_uri"); /* 12.0;tcp://ADDRESS,ADDRESS:PORT */
-    const char *hosts = rw_variable("SLURM_STEP_NODELIST") ? rw_variable("SLURM_STEP_NODELIST")
-                                                           : rw_variable("SLURM_JOB_NODELIST");
-    mpirun = mpirun ? strstr(mpirun, "tcp://") : NULL;
-    if (s->world_size == 1 || (s->local_ranks == s->world_size && !(given && is_numeric(given))))
+    if (s->world_size == 1 || (s->one_host && !(given && is_numeric(given))))
         given = "127.0.0.1";
-    if (given && *given == '[')
-        rw_append(s->address, sizeof s->address, "%.*s", (int)strcspn(given + 1, "]"), given + 1);
-    else if (given)
-        rw_append(s->address, sizeof s->address, "%s", given);
-    else if (hosts)
-        first_host(hosts, s->address, sizeof s->address);
-    else if (mpirun)
-        rw_append(s->address, sizeof s->address, "%.*s", (int)strcspn(mpirun + 6, ",:"),
-                  mpirun + 6);
-    else if (!s->exchange)
+    if (given && *given) {
+        given += *given == '[';
+        s->root.count = 1;
+        rw_append(s->root.names[0], RW_HOST_BYTES, "%.*s", (int)strcspn(given, "]"), given);
+    } else {
+        rw_guess_root_hosts(launcher, &s->root);
+    }
+    if (!s->root.count && !s->exchange)
         return rw_live_fail(fault, RW_COMM_INVALID, "set MASTER_ADDR to the address of rank 0");
     return RW_COMM_OK;
 }
 
-static uint32_t default_port(const launcher *started_by) {
-    uint64_t hash = 0;
-    for (size_t i = 0; started_by && i < RW_LENGTH(started_by->job); i++)
-        for (const char *at = rw_variable(started_by->job[i]); at && *at; at++)
-            hash = rw_mix_pair(hash, (uint8_t)*at);
-    return hash ? FIRST_DERIVED_PORT + rw_scale_below(hash, DERIVED_PORTS) : DEFAULT_PORT;
+/* Jobs that share a host need ports of their own. PyTorch's variables come with its default. */
+static uint32_t default_port(const rw_live_settings *s, const rw_launcher_variables *launcher) {
+    if (!launcher || launcher->may_be_scripted || !s->job_id.hash)
+        return DEFAULT_PORT;
+    return FIRST_DERIVED_PORT + rw_scale_below(s->job_id.hash, DERIVED_PORTS);
 }
 
 static rw_comm_code read_port(rw_live_settings *s, const rw_comm_config *config,
-                              const launcher *started_by, rw_live_fault *fault) {
+                              const rw_launcher_variables *launcher, rw_live_fault *fault) {
     if (config->port < 0 || config->port > UINT16_MAX)
         return rw_live_fail(fault, RW_COMM_INVALID, "%d is no port number", config->port);
-    uint32_t port = config->port ? (uint32_t)config->port : default_port(started_by);
+    uint32_t port = config->port ? (uint32_t)config->port : default_port(s, launcher);
     if (!config->port) {
         RW_LIVE_TRY(read_count("MASTER_PORT", 1, UINT16_MAX, &port, fault));
         /* torchrun's own store already listens there. */
-        if (variable_is("TORCHELASTIC_USE_AGENT_STORE", "True"))
+        if (rw_variable_is("TORCHELASTIC_USE_AGENT_STORE", "True"))
             port = port < UINT16_MAX ? port + 1 : port - 1;
     }
     s->port = (uint16_t)port;
@@ -206,10 +157,10 @@ rw_comm_code rw_live_settings_read(rw_live_settings *settings, const rw_comm_con
                                    .encrypt = true,
                                    .exchange = config.exchange,
                                    .context = config.context};
-    const launcher *started_by = find_launcher();
-    RW_LIVE_TRY(read_rank_and_size(settings, &config, started_by, fault));
-    settings->job_id = rw_job_id_read(settings->world_size);
-    RW_LIVE_TRY(read_address(settings, &config, fault));
-    RW_LIVE_TRY(read_port(settings, &config, started_by, fault));
+    const rw_launcher_variables *launcher = rw_find_launcher();
+    RW_LIVE_TRY(read_rank_and_size(settings, &config, launcher, fault));
+    settings->job_id = rw_job_id_read(launcher, settings->world_size);
+    RW_LIVE_TRY(read_address(settings, &config, launcher, fault));
+    RW_LIVE_TRY(read_port(settings, &config, launcher, fault));
     return read_options(settings, &config, fault);
 }

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "live/endpoint/job_id.h"
+#include "live/endpoint/launcher.h"
 #include "live/fault.h"
 #include "live/limits.h"
 
@@ -14,8 +15,9 @@ enum { RW_MAX_SOCKETS = 64, RW_LEAST_MTU = 576 };
 /* The pointers are valid only during rw_endpoint_join. */
 typedef struct {
     uint32_t world_rank, world_size;
-    uint32_t local_ranks; /* Ranks on this host, as the launcher says; 0 if unknown. */
-    char address[256];
+    const char *size_variable; /* The variable that gave `world_size`, or NULL. */
+    bool one_host;             /* The launcher says that all ranks are on this host. */
+    rw_root_hosts root;        /* Empty if the ranks meet through `exchange` and none is known. */
     uint16_t port;
     rw_job_id job_id;
     const char *key, *interfaces; /* NULL if not given. */
