@@ -10,7 +10,7 @@
 #include "base/units.h"
 
 #define RW_MAX_CSV_BYTES (512 * RW_MIB)
-enum { RW_MAX_CSV_COLUMNS = 12, RW_MAX_CELL_BYTES = 4096 };
+enum { RW_MAX_CSV_COLUMNS = 13, RW_MAX_CELL_BYTES = 4096 };
 
 /* A heading's letters and digits in lower case, so "Length (ft)" gives "lengthft". */
 typedef struct {

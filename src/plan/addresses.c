@@ -87,7 +87,7 @@ rw_label rw_spell_ipv4(uint32_t address) {
     return out;
 }
 
-rw_label rw_bond_mac(uint32_t address) {
+rw_mac_spelling rw_bond_mac(uint32_t address) {
     rw_label digits = {""};
     rw_append(digits.text, sizeof digits.text, "0200%08x", address);
     return rw_spell_mac(digits.text);

@@ -37,6 +37,6 @@ uint32_t rw_lacp_port_id(const rw_plan *plan, uint32_t port);
 
 rw_label rw_spell_ipv4(uint32_t address);
 /* A locally administered address for a server's bond, made from its IPv4 address. */
-rw_label rw_bond_mac(uint32_t address);
+rw_mac_spelling rw_bond_mac(uint32_t address);
 
 #endif

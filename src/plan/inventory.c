@@ -2,16 +2,15 @@
 
 #include <arpa/inet.h>
 #include <fnmatch.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/csv.h"
 #include "base/formatted.h"
 #include "base/map.h"
+#include "fabric/cabling/lengths.h"
 #include "plan/naming.h"
 
-#define LONGEST_CABLE 1e7
 #define EXAMPLE "device,port,name,alias,mac,length_m"
 
 enum { DEVICE, PORT, NAME, HOSTNAME, ALIAS, MAC, LENGTH_UNIT, LENGTH, COLUMNS };
@@ -22,29 +21,9 @@ typedef struct {
     /* The subject of the current row. `port` is RW_NONE for a whole device. */
     uint32_t device, port;
     rw_where where;
-    double heading_unit; /* Metres in the unit of the length's heading, or 0 if it has none. */
+    double heading_unit; /* Metres in the unit of the length's heading. */
     rw_map first_lines;  /* By column and subject: the line that first gave a name or a length. */
 } reader;
-
-/* The metres in a unit of length, or 0 for a word that is no such unit. */
-static double metres_in(const char *unit) {
-    static const struct {
-        const char *words;
-        double metres;
-    } units[] = {{" m meter meters metre metres ", 1},
-                 {" km kilomet* ", 1000},
-                 {" cm centimet* ", 0.01},
-                 {" mm millimet* ", 0.001},
-                 {" ft foot feet ", 0.3048},
-                 {" in inch inches ", 0.0254},
-                 {" yd yard yards ", 0.9144},
-                 {" mi mile miles ", 1609.344}};
-    rw_keyword word = rw_keyword_of(unit, strlen(unit));
-    for (size_t i = 0; i < RW_LENGTH(units); i++)
-        if (rw_is_listed(units[i].words, word.text))
-            return units[i].metres;
-    return 0;
-}
 
 /* Whether an unknown heading seems to be about something that the inventory sets. */
 static bool resembles_known_heading(const char *keyword) {
@@ -54,22 +33,14 @@ static bool resembles_known_heading(const char *keyword) {
     for (size_t i = 0; i < RW_LENGTH(stems); i++)
         if (strstr(keyword, stems[i]))
             return true;
-    return metres_in(keyword) > 0 || rw_is_listed(" port* nic* cable* ", keyword);
+    return rw_metres_in(keyword) > 0 || rw_is_listed(" port* nic* cable* ", keyword);
 }
 
 static rw_status take_heading(void *context, size_t column, const char *text, rw_where where) {
     reader *r = context;
     rw_keyword word = rw_keyword_of(text, strlen(text));
-    if (column == LENGTH) {
-        const char *unit = strstr(word.text, "length") + strlen("length");
-        r->heading_unit = metres_in(unit);
-        if (r->heading_unit == 0 && !strncmp(unit, "in", 2)) /* As in "Length in feet". */
-            r->heading_unit = metres_in(unit + 2);
-        if (*unit && r->heading_unit == 0)
-            return rw_fail_at(
-                r->diag, where,
-                "the unit of the column '%s' is unknown; head it length_m or length_ft", text);
-    }
+    if (column == LENGTH)
+        return rw_read_length_heading(text, where, &r->heading_unit, r->diag);
     if (column < COLUMNS || rw_is_listed(" note* comment* remark* description ", word.text))
         return RW_OK;
     if (resembles_known_heading(word.text))
@@ -150,41 +121,10 @@ static rw_status take_name(reader *r, const char *name) {
     return RW_OK;
 }
 
-/* A unit in the length's own cell overrides the row's unit column, which overrides the unit in the
- * heading. */
-static rw_status find_unit(reader *r, const char *in_cell, const char *in_row, double *metres) {
-    const char *unit = *in_cell ? in_cell : in_row;
-    if (!*unit)
-        *metres = r->heading_unit > 0 ? r->heading_unit : 1;
-    else
-        *metres = metres_in(strcmp(unit, "'") == 0 ? "ft" : unit);
-    if (*metres == 0)
-        return rw_fail_at(r->diag, r->where, "length: '%.60s' is no unit of length; write m or ft",
-                          unit);
-    return RW_OK;
-}
-
-/* Reads a length with a decimal point or comma. One such as "1,200" is refused, since the mark
- * could separate thousands. */
 static rw_status take_length(reader *r, const char *text, const char *row_unit) {
-    char number[32] = "";
-    double metres = 0, unit = 0;
-    size_t digits = strspn(text, "0123456789.,+-eE");
-    rw_append(number, sizeof number, "%.*s", (int)digits, text);
-    char *mark = strpbrk(number, ",.");
-    if (mark && strlen(mark + 1) == 3 && number[0] != '0')
-        return rw_fail_at(
-            r->diag, r->where,
-            "length: '%.60s' could be decimals or thousands; write it as 1200 or as 1.2", text);
-    if (mark)
-        *mark = '.';
-    if (rw_parse_real(number, &metres))
-        return rw_fail_at(r->diag, r->where, "length: '%.60s' is no length, as 12.5 is", text);
-    RW_TRY(find_unit(r, text + digits + strspn(text + digits, " "), row_unit, &unit));
-    metres = round(metres * unit * 1e6) / 1e6;
-    if (metres < 0.1 || metres > LONGEST_CABLE)
-        return rw_fail_at(r->diag, r->where, "length: '%.60s' is not from 0.1 to 10000000 metres",
-                          text);
+    double metres = 0;
+    RW_TRY(rw_read_length((rw_length_text){text, row_unit, r->heading_unit, true}, r->where,
+                          &metres, r->diag));
     if (r->port == RW_NONE)
         return rw_fail_at(r->diag, r->where, "a length needs the port at one end of its cable");
     rw_plan_cable *cable = &r->plan->cables.items[r->port / 2];

@@ -12,7 +12,7 @@
  * devices share matches neither. In `port_names`, a device's number is the scope of whole names,
  * and that plus RW_MAX_PLANNED_DEVICES the scope of short forms. */
 enum { WHOLE, SHORT };
-enum { ROOM_FOR_A_NUMBER = 8, MAC_DIGITS = 12, LONGEST_NAME = 256 };
+enum { ROOM_FOR_A_NUMBER = 8, LONGEST_NAME = 256 };
 
 static bool is_plain(char c) {
     return isalnum((unsigned char)c) || c == '.' || c == '_' || c == '-';
@@ -40,20 +40,6 @@ rw_label rw_plain_name(const char *text, const char *fallback) {
     if (!length)
         rw_append(name.text, sizeof name.text, "%s", fallback);
     return name;
-}
-
-rw_label rw_spell_mac(const char *text) {
-    rw_label mac = {""};
-    size_t digits = 0;
-    for (const char *c = text; *c; c++) {
-        if (strchr(":-. ", *c))
-            continue;
-        if (!isxdigit((unsigned char)*c) || digits == MAC_DIGITS)
-            return (rw_label){""};
-        rw_append(mac.text, sizeof mac.text, digits && digits % 2 == 0 ? ":%c" : "%c", tolower(*c));
-        digits++;
-    }
-    return digits == MAC_DIGITS ? mac : (rw_label){""};
 }
 
 rw_label rw_cable_label(const rw_plan *plan, uint32_t cable) {
@@ -115,7 +101,7 @@ static rw_status register_name(rw_plan *plan, uint32_t device, uint32_t port, co
 
 rw_status rw_add_alias(rw_plan *plan, uint32_t device, uint32_t port, const char *alias,
                        uint32_t *owner, rw_diag *diag) {
-    rw_label mac = rw_spell_mac(alias);
+    rw_mac_spelling mac = rw_spell_mac(alias);
     return register_name(plan, device, port,
                          rw_arena_print(&plan->arena, "%s", *mac.text ? mac.text : alias), owner,
                          diag);

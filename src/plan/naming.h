@@ -3,6 +3,7 @@
 #ifndef RW_PLAN_NAMING_H
 #define RW_PLAN_NAMING_H
 
+#include "fabric/cabling/spelling.h"
 #include "plan/plan.h"
 
 enum { RW_MAX_HOSTNAME = 63, RW_MAX_INTERFACE = 15 };
@@ -37,8 +38,6 @@ bool rw_is_plain_name(const char *text, size_t most_bytes);
 rw_label rw_plain_name(const char *text, const char *fallback);
 /* A canonical form of a port's name, which is equal for Et1/2, Eth1/2 and Ethernet1/2. */
 rw_label rw_abbreviated_port(const char *name);
-/* A MAC address in the form 02:00:00:00:00:01, or "" if the text is no MAC address. */
-rw_label rw_spell_mac(const char *text);
 /* A cable is labelled by its end nearer to the servers, so adding or removing other cables does not
  * change its label. */
 rw_label rw_cable_label(const rw_plan *plan, uint32_t cable);

@@ -2,7 +2,7 @@
 #ifndef RW_PLAN_WIRING_H
 #define RW_PLAN_WIRING_H
 
-#include "plan/readers/observations.h"
+#include "plan/survey.h"
 
 /* A port, and what was found plugged into it. The plan's ports come first, under their own numbers,
  * and then any observed ports that the plan lacks. */

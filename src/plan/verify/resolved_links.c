@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,25 +11,11 @@
 #include "plan/naming.h"
 
 #define DIGITS "0123456789"
-/* Patterns of names that identify no single port: bonds, bridges and VLANs, and names that a table
- * has shortened. */
-#define NO_SINGLE_PORT \
-    "bond* team* br[0-9-]* vlan* po[0-9]* port-channel* portchannel* ae[0-9]* *... *\u2026*"
 /* Cumulus Linux's name for a part of a split port. */
 #define BREAKOUT_PORT "swp*s[0-9]"
 
 /* What the reports show of a device's port names. */
 enum { HAS_PLANNED_NAME = 1 << 0, HAS_UNPLANNED_BREAKOUT = 1 << 1 };
-
-static bool matches(const char *patterns, const char *port) {
-    for (const char *at = patterns; *(at += strspn(at, " ,"));) {
-        int length = (int)strcspn(at, " ,");
-        if (fnmatch(rw_path_of("%.*s", length, at).text, port, FNM_CASEFOLD) == 0)
-            return true;
-        at += length;
-    }
-    return false;
-}
 
 /* Finds the port that an LLDP port description names. The description must be the name, begin with
  * it, or end as in "Interface 3 as eth0". Its other words are not tried, since they often name the
@@ -70,8 +55,7 @@ static const char *remote_port_name(const rw_observation *s) {
 static rw_link_end remote_end(const rw_plan *plan, const rw_observation *s) {
     const char *name = usable_name(s->remote_name);
     const char *clues[] = {name, s->remote_chassis_id, s->remote_port, s->remote_description};
-    bool is_anonymous = !*name || !strncasecmp(name, "localhost", strlen("localhost")) ||
-                        *rw_spell_mac(name).text || (s->name_may_be_cut && !strchr(name, '.'));
+    bool is_anonymous = rw_is_placeholder_name(name) || (s->name_may_be_cut && !strchr(name, '.'));
     rw_link_end far = {RW_NONE, RW_NONE, is_anonymous ? NULL : name, remote_port_name(s), false};
     for (size_t i = 0; i < RW_LENGTH(clues) && far.device == RW_NONE; i++)
         if (clues[i] != s->remote_port || *rw_spell_mac(s->remote_port).text)
@@ -93,7 +77,7 @@ static rw_resolved_link look_up(const rw_plan *plan, const rw_observation *s) {
     rw_resolved_link link = {{near, remote_end(plan, s)}, s, false};
     for (rw_link_end *e = link.ends; e < link.ends + 2; e++)
         if (e->device != RW_NONE && e->port == RW_NONE && e->port_name &&
-            matches(NO_SINGLE_PORT, e->port_name))
+            rw_name_matches(RW_NO_SINGLE_PORT, e->port_name))
             e->port_name = NULL;
     return link;
 }
@@ -128,7 +112,7 @@ static bool is_of_another_network(const rw_plan *plan, const rw_resolved_link *l
         if (e->port != RW_NONE)
             return false;
         bool is_management =
-            e->port_name ? matches(plan->site->ignore_ports, e->port_name) : i == 1;
+            e->port_name ? rw_name_matches(plan->site->ignore_ports, e->port_name) : i == 1;
         if (e->device != RW_NONE && !is_management)
             return false;
     }
@@ -248,7 +232,7 @@ static void gather_evidence(const rw_plan *plan, const rw_link_end *e, naming_ev
     if (e->port == RW_NONE) {
         const rw_plan_port *first = first_port(plan, e->device);
         if (first && !first->alias && !strcmp(first->name, "swp1") &&
-            matches(BREAKOUT_PORT, e->port_name))
+            rw_name_matches(BREAKOUT_PORT, e->port_name))
             evidence->by_device[e->device] |= HAS_UNPLANNED_BREAKOUT;
     } else if (rw_find_port(plan, e->device, e->port_name) == e->port) {
         evidence->by_device[e->device] |= HAS_PLANNED_NAME;

@@ -2,7 +2,7 @@
 #ifndef RW_PLAN_VERIFY_RESOLVED_LINKS_H
 #define RW_PLAN_VERIFY_RESOLVED_LINKS_H
 
-#include "plan/readers/observations.h"
+#include "plan/survey.h"
 #include "workload/dictionary.h"
 
 typedef struct {

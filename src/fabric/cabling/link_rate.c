@@ -1,4 +1,4 @@
-#include "plan/readers/link_rate.h"
+#include "fabric/cabling/link_rate.h"
 
 #include <math.h>
 #include <stdlib.h>

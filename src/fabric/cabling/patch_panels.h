@@ -1,8 +1,8 @@
 /* Follows a link through patch panels, where a cable list has a row for each of its cables. */
-#ifndef RW_PLAN_READERS_PATCH_PANELS_H
-#define RW_PLAN_READERS_PATCH_PANELS_H
+#ifndef RW_FABRIC_CABLING_PATCH_PANELS_H
+#define RW_FABRIC_CABLING_PATCH_PANELS_H
 
-#include "plan/plan.h"
+#include "fabric/fabric.h"
 
 typedef enum {
     RW_TERMINATION_UNSTATED,

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "plan/readers/lldp.h"
+#include "fabric/cabling/lldp.h"
 
 static const struct {
     const char *key;

@@ -1,6 +1,6 @@
 /* A link's rate as switches, LLDP and cable lists spell it. */
-#ifndef RW_PLAN_READERS_LINK_RATE_H
-#define RW_PLAN_READERS_LINK_RATE_H
+#ifndef RW_FABRIC_CABLING_LINK_RATE_H
+#define RW_FABRIC_CABLING_LINK_RATE_H
 
 #include "base/units.h"
 

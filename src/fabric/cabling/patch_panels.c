@@ -1,4 +1,4 @@
-#include "plan/readers/patch_panels.h"
+#include "fabric/cabling/patch_panels.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 
 #include "base/csv.h"
 #include "base/formatted.h"
+#include "base/names.h"
 
 /* A port's name without its face, so "Front Port 3", "R3" and "3 (rear)" all give "3". */
 static rw_keyword position_of(const char *port) {

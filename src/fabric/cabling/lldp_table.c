@@ -5,7 +5,7 @@
 
 #include "base/csv.h"
 #include "base/utf8.h"
-#include "plan/readers/lldp.h"
+#include "fabric/cabling/lldp.h"
 
 #define UNUSED_COLUMN RW_LLDP_FIELDS
 

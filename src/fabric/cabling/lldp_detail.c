@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/csv.h"
-#include "plan/readers/lldp.h"
+#include "fabric/cabling/lldp.h"
 
 static const char *const labels[RW_LLDP_FIELDS] = {
     [RW_LLDP_LOCAL_PORT] = " interface localinterface localintf localport port ",

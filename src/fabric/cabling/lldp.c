@@ -1,6 +1,6 @@
 /* Detects the format of a device's LLDP output from its content, and turns its neighbours into
  * observations. */
-#include "plan/readers/lldp.h"
+#include "fabric/cabling/lldp.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 
 #include "base/csv.h"
 #include "base/text_file.h"
-#include "plan/readers/link_rate.h"
+#include "fabric/cabling/link_rate.h"
 
 #define NO_BREAK_SPACE "\u00a0"
 
@@ -177,7 +177,8 @@ static void remove_styling(char *text) {
     *to = '\0';
 }
 
-rw_status rw_read_lldp(rw_survey *observed, const char *device, const char *path, rw_diag *diag) {
+rw_status rw_read_lldp(rw_observations *observed, const char *device, const char *path,
+                       rw_diag *diag) {
     char *text = NULL;
     RW_TRY(rw_read_text_file(path, RW_NOWHERE, RW_MAX_LLDP_BYTES, &text, diag));
     rw_lldp_reader r = {observed, device, {path, 1}, .diag = diag};

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/json_file.h"
-#include "plan/readers/lldp.h"
+#include "fabric/cabling/lldp.h"
 
 /* lldpd's json0 and Junos wrap every value in a list and an object. */
 

@@ -1,8 +1,8 @@
 /* What the readers of LLDP output share. Each family of formats has its own file. */
-#ifndef RW_PLAN_READERS_LLDP_H
-#define RW_PLAN_READERS_LLDP_H
+#ifndef RW_FABRIC_CABLING_LLDP_H
+#define RW_FABRIC_CABLING_LLDP_H
 
-#include "plan/readers/observations.h"
+#include "fabric/cabling/observations.h"
 
 typedef enum {
     RW_LLDP_LOCAL_PORT,
@@ -43,7 +43,7 @@ typedef struct {
 } rw_lldp_row;
 
 typedef struct {
-    rw_survey *observed;
+    rw_observations *observed;
     const char *device;
     rw_where where;
     bool is_recognised;     /* A line of some format has been read. */
