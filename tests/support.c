@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <unistd.h>
 
+#include "plan/loading.h"
 #include "report/report.h"
 #include "sim/simulate.h"
 

@@ -500,9 +500,11 @@ static void advise_on_latency(const rw_blame *b, rw_finding *f) {
     }
     if (schedule && workload->step_latency)
         advise_halving(f, "network.step_latency", workload->step_latency);
+    /* The key sets every cable's delay, so half of a long cable's would slow the hosts' own. */
     if (b->result->bottleneck != RW_NONE)
         advise_halving(f, "fabric.latency",
-                       rw_port_link(workload->fabric, b->result->bottleneck)->latency);
+                       RW_MIN(rw_port_link(workload->fabric, b->result->bottleneck)->latency,
+                              rw_port_link(workload->fabric, 0)->latency));
     if (!schedule || schedule->collective != RW_BARRIER)
         RW_ADVISE(f, "moving the same bytes in fewer and larger %s", schedule ? "calls" : "flows");
     else if (!f->remedy_count)

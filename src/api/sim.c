@@ -12,6 +12,7 @@
 #include "analysis/verdict.h"
 #include "base/machine.h"
 #include "model/plugins.h"
+#include "plan/loading.h"
 #include "report/folder.h"
 #include "report/recognition.h"
 #include "report/report.h"

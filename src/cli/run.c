@@ -6,6 +6,7 @@
 #include "cli/memory.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "plan/loading.h"
 #include "report/folder.h"
 #include "report/report.h"
 #include "sim/simulate.h"

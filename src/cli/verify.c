@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "plan/found.h"
+#include "plan/loading.h"
 #include "report/folder.h"
 #include "report/plan_report.h"
 

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "plan/loading.h"
 #include "plan/naming.h"
 
 /* Two prefixes that RFC 5737 keeps out of real networks: 192.0.2.0/24 and 203.0.113.0/24. */

@@ -102,7 +102,8 @@ static rw_plan_port describe_port(const rw_plan *plan, const network *n, uint32_
  * Otherwise 0, and the racks decide. */
 static double stated_length(const rw_plan *plan, const rw_link *link) {
     const rw_fabric_settings *settings = &plan->scenario->fabric_settings;
-    bool stated = settings->links && !settings->file && link->latency > settings->latency;
+    bool stated =
+        settings->links && !settings->file && link->latency > rw_ordinary_latency(settings);
     return stated ? (double)rw_divide_up((uint64_t)link->latency, RW_TIME_PER_METRE) : 0;
 }
 
@@ -168,25 +169,39 @@ static void cable_backups(rw_plan *plan, const rw_clos *c, uint32_t *last) {
 static int compare_ports(const void *left, const void *right, void *ports) {
     const rw_plan_port *a = (rw_plan_port *)ports + *(const uint32_t *)left;
     const rw_plan_port *b = (rw_plan_port *)ports + *(const uint32_t *)right;
-    if (a->device != b->device)
-        return RW_COMPARE(a->device, b->device);
     return a->nic != b->nic ? RW_COMPARE(a->nic, b->nic) : RW_COMPARE(a->number, b->number);
 }
 
-static rw_status sort_ports(rw_plan *plan, rw_diag *diag) {
-    uint32_t *sorted = plan->ports_by_device = RW_NEW(uint32_t, plan->ports.count);
-    if (!sorted)
-        return rw_fail_memory(diag);
+/* Groups the ports by device. Within one, the order of the cables is mostly the right one. */
+static void order_ports(rw_plan *plan) {
+    rw_plan_device *devices = plan->devices.items;
+    rw_plan_port *ports = plan->ports.items;
     for (uint32_t p = 0; p < plan->ports.count; p++)
-        sorted[p] = p;
-    qsort_r(sorted, plan->ports.count, sizeof *sorted, compare_ports, plan->ports.items);
-    for (uint32_t i = (uint32_t)plan->ports.count; i-- > 0;) {
-        const rw_plan_port *port = &plan->ports.items[sorted[i]];
+        devices[ports[p].device].port_count++;
+    for (uint32_t i = 0, end = 0; i < plan->devices.count; i++)
+        devices[i].first_port = end += devices[i].port_count;
+    for (uint32_t p = (uint32_t)plan->ports.count; p-- > 0;)
+        plan->ports_by_device[--devices[ports[p].device].first_port] = p;
+    for (uint32_t i = 0; i < plan->devices.count; i++) {
+        uint32_t *own = &plan->ports_by_device[devices[i].first_port], sorted = 1;
+        while (sorted < devices[i].port_count &&
+               compare_ports(&own[sorted - 1], &own[sorted], ports) < 0)
+            sorted++;
+        if (sorted < devices[i].port_count)
+            qsort_r(own, devices[i].port_count, sizeof *own, compare_ports, ports);
+    }
+}
+
+static rw_status index_ports(rw_plan *plan, rw_diag *diag) {
+    plan->ports_by_device = RW_NEW(uint32_t, plan->ports.count);
+    if (!plan->ports_by_device)
+        return rw_fail_memory(diag);
+    order_ports(plan);
+    for (uint32_t p = 0; p < plan->ports.count; p++) {
+        const rw_plan_port *port = &plan->ports.items[p];
         rw_plan_device *device = &plan->devices.items[port->device];
-        device->first_port = i;
-        device->port_count++;
-        device->used += RW_MIN(rw_cable_at(plan, sorted[i])->rate, INT64_MAX - device->used);
-        if (rw_is_server(device) && !rw_is_frontend(plan, sorted[i]))
+        device->used += RW_MIN(rw_cable_at(plan, p)->rate, INT64_MAX - device->used);
+        if (rw_is_server(device) && !rw_is_frontend(plan, p))
             plan->nic_ports = RW_MAX(plan->nic_ports, port->number + 1);
     }
     return RW_OK;
@@ -240,6 +255,6 @@ rw_status rw_list_parts(rw_plan *plan, rw_diag *diag) {
     free(last);
     rw_fabric_free(&spare);
     RW_TRY(status);
-    RW_TRY(sort_ports(plan, diag));
+    RW_TRY(index_ports(plan, diag));
     return rw_group_devices(plan, diag);
 }

@@ -15,12 +15,24 @@ const char *const rw_role_names[RW_ROLES] = {"host",      "backup",  "storage", 
                                              "spine",     "core",    "frontleaf", "frontspine",
                                              "frontcore", "nvswitch"};
 
-rw_status rw_plan_wire(rw_plan *plan, const rw_scenario *scenario, rw_diag *diag) {
+static rw_status list_parts(rw_plan *plan, const rw_scenario *scenario, rw_diag *diag) {
     plan->scenario = scenario;
     plan->site = &scenario->site;
-    RW_TRY(rw_list_parts(plan, diag));
+    return rw_list_parts(plan, diag);
+}
+
+rw_status rw_plan_wire(rw_plan *plan, const rw_scenario *scenario, rw_diag *diag) {
+    RW_TRY(list_parts(plan, scenario, diag));
     RW_TRY(rw_name_parts(plan, diag));
     return plan->site->inventory ? rw_read_inventory(plan, diag) : RW_OK;
+}
+
+/* Every run takes this step, and naming would be most of its time. */
+rw_status rw_plan_lay_out(rw_plan *plan, const rw_scenario *scenario, rw_diag *diag) {
+    RW_TRY(scenario->site.inventory ? rw_plan_wire(plan, scenario, diag)
+                                    : list_parts(plan, scenario, diag));
+    RW_TRY(rw_list_nvlink_trays(plan, diag));
+    return rw_fill_racks(plan, diag);
 }
 
 static rw_status check_chips(const rw_plan *plan, rw_diag *diag) {

@@ -11,9 +11,6 @@ enum {
     RW_MAX_PLANNED_CABLES = RW_MAX_DESIGN_CABLES
 };
 
-/* The propagation delay of light in fibre. */
-#define RW_TIME_PER_METRE (5 * RW_NS)
-
 /* Devices are numbered in this order, except that an irregular fabric's switches keep the
  * scenario's order. */
 typedef enum {
@@ -99,9 +96,11 @@ typedef struct {
     rw_arena arena;
 } rw_plan;
 
-/* The next three functions fill a zeroed plan, which must be freed even after a failure. The
+/* The next four functions fill a zeroed plan, which must be freed even after a failure. The
  * scenario must outlive it. */
 
+/* Finds only the cables' lengths. Without an inventory, nothing has a name. */
+rw_status rw_plan_lay_out(rw_plan *plan, const rw_scenario *scenario, rw_diag *diag);
 /* Lists the devices, names and cables, which is enough to check the wiring. */
 rw_status rw_plan_wire(rw_plan *plan, const rw_scenario *scenario, rw_diag *diag);
 /* As rw_plan_wire, and adds NVLink trays, racks, lengths and the bill. Refuses a switch that
@@ -166,7 +165,7 @@ static inline rw_medium rw_medium_of(const rw_plan *plan, const rw_plan_cable *c
 }
 
 static inline rw_rate rw_chip_of(const rw_plan *plan) {
-    return plan->site->chip ? plan->site->chip : RW_USUAL_CHIP;
+    return rw_site_chip(plan->site).rate;
 }
 
 static inline double rw_to_gbps(rw_rate rate) {

@@ -1,7 +1,5 @@
 #include "plan/queues.h"
 
-#include <math.h>
-
 #include "plan/naming.h"
 #include "switching/buffer.h"
 
@@ -13,10 +11,6 @@ uint32_t rw_interface_mtu(const rw_plan *plan) {
     return plan->site->mtu ? plan->site->mtu : RW_MAX(USUAL_MTU, packet);
 }
 
-static rw_time flight_time(const rw_plan_cable *cable) {
-    return (rw_time)ceil(cable->length * RW_TIME_PER_METRE);
-}
-
 uint64_t rw_planned_headroom(const rw_plan *plan, uint32_t port) {
     rw_switching switching = plan->scenario->model.network.switching;
     const rw_plan_cable *cable = rw_cable_at(plan, port);
@@ -25,7 +19,7 @@ uint64_t rw_planned_headroom(const rw_plan *plan, uint32_t port) {
         return 0;
     switching.packet = RW_MAX(switching.packet, rw_interface_mtu(plan) + FRAMING_BYTES);
     return rw_headroom_for(&switching, cable->rate,
-                           2 * flight_time(cable) + rw_device_at(plan, port)->latency +
+                           2 * rw_flight_time(cable->length) + rw_device_at(plan, port)->latency +
                                rw_device_at(plan, rw_far_port(port))->latency);
 }
 
@@ -44,14 +38,15 @@ static void warn_of_long_cables(const rw_plan *plan, rw_diag *diag) {
     const rw_plan_cable *cables = plan->cables.items;
     uint32_t count = 0, longest = 0;
     for (uint32_t c = 0; c < fabric->cables.count; c++)
-        if (flight_time(&cables[c]) > fabric->cables.items[c].link.latency + RW_TIME_PER_METRE &&
+        if (rw_flight_time(cables[c].length) >
+                fabric->cables.items[c].link.latency + RW_TIME_PER_METRE &&
             (!count++ || cables[c].length > cables[longest].length))
             longest = c;
     if (count)
         rw_warn(diag, rw_where_given(&plan->scenario->fabric_settings.section, "latency"),
                 "%u cables are longer than simulated: %s is %.15g m, which takes %s, not %s", count,
                 rw_cable_label(plan, longest).text, cables[longest].length,
-                rw_spell_time(flight_time(&cables[longest])).text,
+                rw_spell_time(rw_flight_time(cables[longest].length)).text,
                 rw_spell_time(fabric->cables.items[longest].link.latency).text);
 }
 

@@ -202,10 +202,10 @@ static rw_status place_all(rw_plan *plan, const entry *entries, rw_diag *diag) {
             diag, rw_where_given(&site->section, "building.megawatts"),
             "a pod draws up to %.4g MW, over a building's %.4g MW, so it is spread over several",
             largest / 1e6, site->building_megawatts);
+    const char *name = plan->devices.items[most_power_hungry.device].hostname;
     if (most_power_hungry.watts > site->rack_kilowatts * 1e3)
         rw_warn(diag, rw_where_given(&site->section, "rack.kilowatts"),
-                "%s alone draws %.4g kW, over a rack's %.4g kW",
-                plan->devices.items[most_power_hungry.device].hostname,
+                "%s alone draws %.4g kW, over a rack's %.4g kW", name ? name : "a device",
                 most_power_hungry.watts / 1e3, site->rack_kilowatts);
     return RW_OK;
 }

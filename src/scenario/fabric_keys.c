@@ -5,6 +5,7 @@
 #include "fabric/bigraph.h"
 #include "fabric/rewiring.h"
 #include "fabric/topology_file.h"
+#include "scenario/core_count.h"
 #include "scenario/nvlink_keys.h"
 #include "scenario/oversubscription.h"
 
@@ -37,18 +38,19 @@ static const char *const traits[] = {"a fabric that is not read from a file",
 static const struct {
     const char *name;
     uint32_t traits;
+    uint32_t pod_uplinks; /* In each plane of the published pod, which its `cores` are for. */
     const char *defaults; /* Each key=value, with spaces between, replaces a default of `keys`. */
 } topologies[] = {
-    {"clos", GENERATED | CLOS, ""},
-    {"hpn", GENERATED | CLOS,
+    {"clos", GENERATED | CLOS, 0, ""},
+    {"hpn", GENERATED | CLOS, 60 * 8,
      "gpus_per_host=8 ports_per_nic=2 planes=2 rails=true hosts_per_leaf=128 spines=60 "
      "hosts_per_pod=1920 spine_uplinks=8 cores=32 host_link=200G fabric_link=400G nvlink=1600G"},
-    {"dcn", GENERATED | CLOS,
+    {"dcn", GENERATED | CLOS, 8 * 64,
      "gpus_per_host=8 ports_per_nic=2 hosts_per_leaf=16 spines=8 links_per_spine=8 "
      "hosts_per_pod=64 spine_uplinks=64 cores=128 host_link=200G fabric_link=400G nvlink=1600G"},
-    {"spectrum-x", GENERATED | CLOS, "gpus_per_host=8 rails=true hosts_per_leaf=64 spines=64"},
-    {"bigraph", GENERATED | BIGRAPH, ""},
-    {"custom", LISTED, ""},
+    {"spectrum-x", GENERATED | CLOS, 0, "gpus_per_host=8 rails=true hosts_per_leaf=64 spines=64"},
+    {"bigraph", GENERATED | BIGRAPH, 0, ""},
+    {"custom", LISTED, 0, ""},
 };
 
 static const char *topology_name(uint32_t index) {
@@ -115,7 +117,8 @@ static const rw_key keys[] = {
     {"spine_uplinks", RW_KEY_COUNT, AT(clos.spine_uplinks), 1, RW_MAX_SWITCHES,
      .derived = "as many as its cables down", .needs = SHAPE | HAS_CORES,
      .help = "The number of cables from each spine up to the core switches"},
-    {"cores", RW_KEY_COUNT, AT(clos.cores), 1, RW_MAX_SWITCHES, .derived = "spines x spine_uplinks",
+    {"cores", RW_KEY_COUNT, AT(clos.cores), 1, RW_MAX_SWITCHES,
+     .derived = "the fewest equal ones that fit site.chip, and at least 2",
      .needs = SHAPE | HAS_CORES, .help = "The number of core switches in each plane"},
     {"switches_per_side", RW_KEY_COUNT, AT(switches_per_side), 1, RW_MAX_SWITCHES / 2.0,
      .derived = "required for bigraph", .needs = HOSTS | BIGRAPH,
@@ -124,7 +127,8 @@ static const rw_key keys[] = {
      .needs = LAYS_CABLES, .help = "The rate of a cable from a NIC port to a switch"},
     {"fabric_link", RW_KEY_RATE, AT(fabric_link), RW_MIN_RATE, RW_MAX_RATE, .derived = "host_link",
      .needs = LAYS_CABLES, .help = "The rate of a cable between two switches"},
-    {"latency", RW_KEY_TIME, AT(latency), RW_MIN_LATENCY, RW_MAX_LATENCY, .fallback = "500ns",
+    {"latency", RW_KEY_TIME, AT(latency), RW_MIN_LATENCY, RW_MAX_LATENCY,
+     .derived = "5ns for each metre of the planned length, and at least 500ns",
      .needs = LAYS_CABLES, .help = "The one-way delay of each cable"},
     {"switch_latency", RW_KEY_TIME, AT(switch_latency), 0, RW_MAX_LATENCY, .fallback = "300ns",
      .needs = DESCRIBED,
@@ -263,34 +267,13 @@ static rw_status shape_pods(rw_fabric_settings *s, rw_diag *diag) {
     return RW_OK;
 }
 
-static rw_status shape_cores(rw_fabric_settings *s, rw_diag *diag) {
-    rw_clos *c = &s->clos;
-    c->links_per_core = 1;
-    if (c->hosts <= c->hosts_per_pod || !c->spines) {
-        c->cores = 0;
-        return RW_OK;
-    }
-    uint64_t leaves =
-        (uint64_t)(c->hosts_per_pod / c->hosts_per_leaf) * rw_clos_leaves_per_plane(c);
-    if (!c->spine_uplinks)
-        c->spine_uplinks = capped(leaves * c->links_per_spine);
-    uint32_t most = capped((uint64_t)c->spines * c->spine_uplinks);
-    if (c->cores > most && rw_given(&s->section, "cores"))
-        return rw_fail_at(diag, rw_where_given(&s->section, "cores"),
-                          "cores is %u, but a pod has only %u uplinks in a plane (spines x "
-                          "spine_uplinks); use at most that many",
-                          c->cores, most);
-    c->cores = c->cores ? RW_MIN(c->cores, most) : most;
-    return RW_OK;
-}
-
 static rw_status generate(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) {
     rw_clos *c = &s->clos;
     RW_TRY(rw_require(&s->section, "hosts", "128", diag));
     RW_TRY(count_nics(s, diag));
     RW_TRY(shape_planes(s, diag));
     RW_TRY(shape_pods(s, diag));
-    RW_TRY(shape_cores(s, diag));
+    RW_TRY(rw_shape_cores(s, topologies[s->topology].pod_uplinks, diag));
     for (int tier = 0; tier < RW_TIERS; tier++) {
         c->down[tier] = (rw_link){tier == RW_LEAF ? s->host_link : s->fabric_link, s->latency, 0};
         c->switch_latency[tier] = s->switch_latency;

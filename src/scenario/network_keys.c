@@ -68,7 +68,8 @@ enum {
     LANES = 1 << 13,
     SHARED_BUFFER = 1 << 14,
     REROUTES = 1 << 15,
-    UNCHOSEN = 1 << 16, /* Never met. The keys of a mechanism that is not in use need it. */
+    PAUSES = 1 << 16,
+    UNCHOSEN = 1 << 17, /* Never met. The keys of a mechanism that is not in use need it. */
 };
 static const char *const traits[] = {
     "'overflow: drop' or 'trim'",
@@ -87,6 +88,7 @@ static const char *const traits[] = {
     "'overflow: credit'",
     "ports that share a buffer, as with 'lane_buffer: none'",
     "routes that react to a fault, and not 'routing: source'",
+    "'overflow: pfc'",
     "its mechanism",
 };
 
@@ -150,6 +152,13 @@ static const rw_key fixed_keys[] = {
      .derived = "0.125 with pfc, otherwise 1",
      .help = "The dynamic threshold of the shared buffer: one port may hold this many times the "
              "bytes that are still free"},
+    {"pause_response", RW_KEY_TIME, AT(switching.pause_response), 0, RW_SECOND,
+     .derived = "IEEE 802.3's limit for the port's rate, such as 1.16us at 400G", .needs = PAUSES,
+     .help = "How long a neighbour may go on sending after a pause reaches it. Each port's PFC "
+             "headroom has room for that"},
+    {"cell_factor", RW_KEY_REAL, AT(switching.cell_factor), 1, 16, .fallback = "1", .needs = PAUSES,
+     .help = "A factor on PFC headroom, for a chip that stores packets in whole cells. It is 3 if "
+             "all packets may be 64 bytes and a cell is 192"},
     {"queue", RW_KEY_SIZE, AT(queue), 1, MOST_BYTES,
      .derived = "5 bandwidth-delay products with drop, 1 with trim", .needs = LOSSY,
      .help =
@@ -343,6 +352,18 @@ static rw_status list_stated_keys(const rw_network_section *n, rw_arena *arena, 
     return RW_OK;
 }
 
+/* Version 0.1.0 had no such key and kept no headroom for the response, and the `buffer` that it
+ * saved counts on that. Later versions save the key with `overflow: pfc`, if only as "auto". */
+static bool predates_pause_response(const rw_network_section *n, const rw_node *map) {
+    const rw_node *overflow = rw_given(&n->section, "overflow");
+    if (!overflow || !overflow->is_own)
+        return false;
+    for (const rw_node *child = map->first; child; child = child->next)
+        if (!strcmp(child->key, "pause_response"))
+            return false;
+    return true;
+}
+
 rw_status rw_read_network(rw_network_section *n, const rw_registry *registry, const rw_node *map,
                           rw_where where, rw_arena *arena, rw_diag *diag) {
     RW_TRY(rw_section_read(&n->section, &n->table, n, map, where, arena, diag));
@@ -350,6 +371,8 @@ rw_status rw_read_network(rw_network_section *n, const rw_registry *registry, co
     RW_TRY(rw_section_preset(&n->section, stacks[n->stack].defaults, diag));
     if (n->ecn)
         RW_TRY(read_ecn(n->ecn, n->settings->switching.ecn, diag));
+    if (!rw_given(&n->section, "pause_response"))
+        n->settings->switching.pause_response = predates_pause_response(n, map) ? 0 : RW_NEVER;
     take_choices(n, registry);
     RW_TRY(list_stated_keys(n, arena, diag));
     return rw_settle_mechanisms(n->settings, diag);
@@ -415,7 +438,8 @@ static uint32_t traits_of(const rw_network_settings *s, rw_network_use use) {
            (use.has_collectives ? COLLECTIVES : 0) | (use.has_outages ? OUTAGES : 0) |
            (use.as_flows ? FLOWS : 0) | (s->nccl.gpu ? LIBRARY : 0) |
            (sw->overflow == RW_CBFC ? LANES : 0) | (sw->lane_buffer ? 0 : SHARED_BUFFER) |
-           (s->routing == RW_SOURCE_ROUTES ? 0 : REROUTES) | TEXTBOOK;
+           (s->routing == RW_SOURCE_ROUTES ? 0 : REROUTES) | (sw->overflow == RW_PFC ? PAUSES : 0) |
+           TEXTBOOK;
 }
 
 static void warn_of_futile_values(const rw_network_settings *s, rw_diag *diag) {

@@ -33,7 +33,7 @@ static const rw_key keys[] = {
      .help = "How often parts fail, and how jobs recover. With it, each job gets its goodput"},
     {"site", RW_KEY_NODE, AT(top.site), .is_section = true,
      .help = "Racks, prices, power and addresses. Used by plan, verify and lab, and for the costs "
-             "in compare"},
+             "in compare. The default cores and cable delays follow it too"},
     {"record", RW_KEY_NODE, AT(top.record), .is_section = true,
      .help =
          "What --out records beyond the result: flows to follow, and links to chart or capture"},
@@ -129,23 +129,28 @@ static rw_status read_work(rw_scenario *s, bool takes_posts, rw_diag *diag) {
     return rw_settle_network(&s->network_section, use, &s->arena, diag);
 }
 
-typedef enum { JOBS_REQUIRED, JOBS_OPTIONAL, JOBS_IGNORED } job_need;
-
-static rw_status build(rw_scenario *s, const rw_scenario_source *source, job_need need,
-                       rw_diag *diag) {
-    rw_where top = s->top.section.where;
-    if (need == JOBS_REQUIRED && !source->takes_posts)
+rw_status rw_scenario_begin(rw_scenario *s, const rw_scenario_source *source, rw_job_need need,
+                            rw_diag *diag) {
+    RW_TRY(read_top(s, source, diag));
+    if (need == RW_JOBS_REQUIRED && !source->takes_posts)
         RW_TRY(rw_require(&s->top.section, "jobs", "[{collective: allreduce, size: 16MiB}]", diag));
     RW_TRY(read_network(s, source->registry, diag));
+    RW_TRY(rw_read_site(s->top.site, s->top.section.where, &s->site, &s->arena, diag));
+    s->fabric_settings.chip = rw_site_chip(&s->site);
     RW_TRY(rw_read_fabric(s->top.fabric, &s->fabric_settings, &s->model.fabric, &s->arena, diag));
     s->model.clos = s->fabric_settings.is_clos ? &s->fabric_settings.clos : NULL;
     s->model.has_ratio =
         s->fabric_settings.oversubscription && (s->model.clos || s->model.fabric.bigraph_side);
     s->model.has_host_link = s->model.clos || rw_given(&s->fabric_settings.section, "host_link");
     RW_TRY(rw_read_nccl(s->top.nccl, &s->model, diag));
-    RW_TRY(rw_read_site(s->top.site, top, &s->fabric_settings, &s->site, &s->arena, diag));
-    RW_TRY(rw_check_site_mtu(&s->site, s->model.network.transport.mtu,
-                             s->model.network.transport.header, diag));
+    RW_TRY(rw_settle_site(&s->site, &s->fabric_settings, diag));
+    return rw_check_site_mtu(&s->site, s->model.network.transport.mtu,
+                             s->model.network.transport.header, diag);
+}
+
+rw_status rw_scenario_finish(rw_scenario *s, const rw_scenario_source *source, rw_job_need need,
+                             rw_diag *diag) {
+    rw_where top = s->top.section.where;
     RW_TRY(rw_read_faults(s->top.faults, &s->model.fabric, &s->model.faults, &s->fault_settings,
                           &s->arena, diag));
     RW_TRY(
@@ -154,40 +159,9 @@ static rw_status build(rw_scenario *s, const rw_scenario_source *source, job_nee
     RW_TRY(rw_read_reliability(s->top.reliability, &s->model.network, &s->reliability, &s->arena,
                                diag));
     bool has_jobs = s->top.jobs && (s->top.jobs->count || *s->top.jobs->text);
-    if (need == JOBS_IGNORED || (need == JOBS_OPTIONAL && !has_jobs))
+    if (need == RW_JOBS_IGNORED || (need == RW_JOBS_OPTIONAL && !has_jobs))
         return size_without_jobs(s, diag);
     return read_work(s, source->takes_posts, diag);
-}
-
-static rw_status load(const rw_scenario_source *source, job_need need, bool is_design,
-                      rw_scenario **scenario, rw_diag *diag) {
-    *scenario = RW_NEW(rw_scenario, 1);
-    if (!*scenario)
-        return rw_fail_memory(diag);
-    (*scenario)->model.fabric.is_design = is_design;
-    rw_status status = read_top(*scenario, source, diag);
-    if (status == RW_OK)
-        status = build(*scenario, source, need, diag);
-    if (status != RW_OK) {
-        rw_scenario_free(*scenario);
-        *scenario = NULL;
-    }
-    return status;
-}
-
-rw_status rw_scenario_load(const rw_scenario_source *source, rw_scenario **scenario,
-                           rw_diag *diag) {
-    return load(source, JOBS_REQUIRED, false, scenario, diag);
-}
-
-rw_status rw_scenario_load_design(const rw_scenario_source *source, bool with_jobs,
-                                  rw_scenario **scenario, rw_diag *diag) {
-    return load(source, with_jobs ? JOBS_OPTIONAL : JOBS_IGNORED, true, scenario, diag);
-}
-
-rw_status rw_scenario_load_without_jobs(const rw_scenario_source *source, rw_scenario **scenario,
-                                        rw_diag *diag) {
-    return load(source, JOBS_IGNORED, false, scenario, diag);
 }
 
 rw_status rw_scenario_list_posts(rw_scenario *s, rw_diag *diag) {

@@ -52,15 +52,15 @@ typedef struct {
     rw_arena arena;
 } rw_scenario;
 
-/* On failure `scenario` is set to NULL. */
-rw_status rw_scenario_load(const rw_scenario_source *source, rw_scenario **scenario, rw_diag *diag);
-/* The same for a command that needs only what is to be built. It has no routes and no workload,
- * unless `with_jobs` is set and the scenario has some. */
-rw_status rw_scenario_load_design(const rw_scenario_source *source, bool with_jobs,
-                                  rw_scenario **scenario, rw_diag *diag);
-/* Reads all but the jobs, for a caller that brings its own. */
-rw_status rw_scenario_load_without_jobs(const rw_scenario_source *source, rw_scenario **scenario,
-                                        rw_diag *diag);
+typedef enum { RW_JOBS_REQUIRED, RW_JOBS_OPTIONAL, RW_JOBS_IGNORED } rw_job_need;
+
+/* A scenario is read in two steps, which plan/loading.h puts together. The first fills a zeroed one
+ * as far as its fabric and site, and leaves 0 for each cable's latency that nothing states. The
+ * second needs those, and reads the rest. The scenario must be freed even after a failure. */
+rw_status rw_scenario_begin(rw_scenario *scenario, const rw_scenario_source *source,
+                            rw_job_need need, rw_diag *diag);
+rw_status rw_scenario_finish(rw_scenario *scenario, const rw_scenario_source *source,
+                             rw_job_need need, rw_diag *diag);
 /* Lists the posted flows in their job's settings, so that the saved scenario replays them. */
 rw_status rw_scenario_list_posts(rw_scenario *scenario, rw_diag *diag);
 void rw_scenario_free(rw_scenario *scenario);

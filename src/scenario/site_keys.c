@@ -18,7 +18,8 @@ static const rw_key keys[] = {
      .help = "The name of the site in the files for NetBox, and of the lab in the file for "
              "containerlab"},
     {"chip", RW_KEY_RATE, AT(chip), RW_MIN_RATE, 1e4 * RW_MAX_RATE, .derived = "51.2Tbps",
-     .help = "The total rate of a switch's ports. A design that exceeds a stated value is refused, "
+     .help = "The total rate of a switch's ports, which the default core switches fill. A design "
+             "that exceeds a stated value is refused, "
              "and one that exceeds the default gets a warning"},
     {"chip_ports", RW_KEY_COUNT, AT(chip_ports), 1, RW_MAX_CABLES, .fallback = "any",
      .zero_word = "any",
@@ -191,9 +192,12 @@ static rw_status fit_racks_to_domains(const rw_fabric_settings *fabric, rw_site_
     return rw_section_preset(&s->section, "rack.kilowatts=150", diag);
 }
 
-rw_status rw_read_site(const rw_node *map, rw_where where, const rw_fabric_settings *fabric,
-                       rw_site_settings *s, rw_arena *arena, rw_diag *diag) {
-    RW_TRY(rw_section_read(&s->section, &rw_site_keys, s, map, where, arena, diag));
+rw_status rw_read_site(const rw_node *map, rw_where where, rw_site_settings *s, rw_arena *arena,
+                       rw_diag *diag) {
+    return rw_section_read(&s->section, &rw_site_keys, s, map, where, arena, diag);
+}
+
+rw_status rw_settle_site(rw_site_settings *s, const rw_fabric_settings *fabric, rw_diag *diag) {
     rw_section_settle(&s->section,
                       (fabric->is_clos ? CLOS : 0) | (s->frontend ? FRONTEND : 0) |
                           (fabric->spans_hosts ? DOMAINS : 0) | (s->copper_reach > 0 ? COPPER : 0) |

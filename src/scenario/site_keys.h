@@ -1,5 +1,5 @@
-/* Reads a scenario's `site` section: the racks, prices, power and addresses that a plan needs and a
- * simulation does not. */
+/* Reads a scenario's `site` section: the racks, prices, power and addresses that a plan needs. A
+ * simulation depends on it only through the size of the core switches and the cables' lengths. */
 #ifndef RW_SCENARIO_SITE_KEYS_H
 #define RW_SCENARIO_SITE_KEYS_H
 
@@ -53,8 +53,15 @@ extern const rw_key_table rw_site_keys;
 
 /* `settings` must start zeroed. `map` is NULL if the scenario has no such section, and messages
  * then point to `where`. */
-rw_status rw_read_site(const rw_node *map, rw_where where, const rw_fabric_settings *fabric,
-                       rw_site_settings *settings, rw_arena *arena, rw_diag *diag);
+rw_status rw_read_site(const rw_node *map, rw_where where, rw_site_settings *settings,
+                       rw_arena *arena, rw_diag *diag);
+/* Sets the defaults that follow from the fabric, and checks the values. */
+rw_status rw_settle_site(rw_site_settings *settings, const rw_fabric_settings *fabric,
+                         rw_diag *diag);
+
+static inline rw_switch_chip rw_site_chip(const rw_site_settings *settings) {
+    return (rw_switch_chip){settings->chip ? settings->chip : RW_USUAL_CHIP, settings->chip_ports};
+}
 
 /* Refuses a stated `site.mtu` that cannot carry `payload` bytes with `header` further bytes on the
  * wire. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/remedy.h"
+#include "plan/loading.h"
 #include "sim/simulate.h"
 #include "study/footprint.h"
 #include "workload/training/training.h"

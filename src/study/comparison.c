@@ -8,6 +8,7 @@
 
 #include "analysis/verdict.h"
 #include "base/thread_pool.h"
+#include "plan/loading.h"
 #include "sim/simulate.h"
 #include "study/fingerprint.h"
 #include "study/footprint.h"

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/formatted.h"
+#include "plan/loading.h"
 #include "study/diagnosis.h"
 #include "study/fitting.h"
 #include "study/log_adoption.h"

@@ -210,7 +210,7 @@ static void add_parameters(problem *p, const rw_explanation *e, const rw_scenari
         add_parameter(p, "network.kernel_latency_scale", RW_COUNT,
                       (uint64_t)round(THOUSANDTHS * network->nccl.scales.kernel));
     else if (!fabric->file && e->crosses_network)
-        add_parameter(p, "fabric.latency", RW_TIME, (uint64_t)fabric->latency);
+        add_parameter(p, "fabric.latency", RW_TIME, (uint64_t)rw_ordinary_latency(fabric));
     if (!fabric->file && (e->ranks > e->hosts || !e->crosses_network))
         add_parameter(p, "fabric.nvlink", RW_RATE, design->model.fabric.host.nvlink);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/formatted.h"
+#include "plan/loading.h"
 #include "sim/simulate.h"
 
 void rw_predictor_set(rw_predictor *p, const char *path, const char *format, ...) {

@@ -12,11 +12,37 @@
  * delays the pause frame, one that the neighbour finishes, and one that is partly received. */
 enum { HEADROOM_PACKETS = 4, DROPPING_QUEUE_BDPS = 5 };
 
+/* IEEE 802.3, 31B.3.7, limits the response to a pause, in quanta of 64 bytes. A rate between two
+ * rows takes the higher. Past the last row the time stays the same, so 800G has 1,810 quanta. */
+static uint64_t ieee_response_bytes(rw_rate rate) {
+    enum { QUANTUM_BYTES = 64 };
+    static const struct {
+        uint32_t mbps, quanta;
+    } limits[] = {{100, 1},     {1000, 2},     {10000, 67},   {25000, 80},  {40000, 118},
+                  {50000, 147}, {100000, 394}, {200000, 453}, {400000, 905}};
+    size_t row = 0;
+    while (row + 1 < RW_LENGTH(limits) && limits[row].mbps * RW_MBPS < rate)
+        row++;
+    uint64_t in_proportion = rw_divide_up(limits[row].quanta * rate, limits[row].mbps * RW_MBPS);
+    return QUANTUM_BYTES * RW_MAX(limits[row].quanta, in_proportion);
+}
+
+uint64_t rw_pause_response_bytes(const rw_switching *switching, rw_rate rate) {
+    if (switching->overflow != RW_PFC)
+        return 0;
+    if (switching->pause_response == RW_NEVER)
+        return ieee_response_bytes(rate);
+    return (uint64_t)rw_bytes_in(switching->pause_response, (double)rate);
+}
+
 uint64_t rw_headroom_for(const rw_switching *switching, rw_rate rate, rw_time round_trip) {
     round_trip *=
         switching->link_retry ? 3 : 1; /* A pause frame may wait behind a replay or two. */
     uint64_t on_the_wire = (uint64_t)rw_bytes_in(round_trip, (double)rate) + 1;
-    return on_the_wire + (uint64_t)HEADROOM_PACKETS * switching->packet + 2ULL * switching->header;
+    uint64_t bytes = on_the_wire + rw_pause_response_bytes(switching, rate) +
+                     (uint64_t)HEADROOM_PACKETS * switching->packet + 2ULL * switching->header;
+    return switching->overflow == RW_PFC ? (uint64_t)((double)bytes * switching->cell_factor)
+                                         : bytes;
 }
 
 uint64_t rw_pfc_headroom(const rw_switching *switching, const rw_fabric *fabric, uint32_t port) {

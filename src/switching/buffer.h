@@ -9,7 +9,9 @@
 
 #include "switching/switching.h"
 
-/* The bytes that can still come in by a port after it decides to pause its neighbour. */
+/* The bytes that a neighbour may still send after a pause has reached it; 0 without PFC. */
+uint64_t rw_pause_response_bytes(const rw_switching *switching, rw_rate rate);
+/* The buffer for what can still come in by a port after it decides to pause its neighbour. */
 uint64_t rw_headroom_for(const rw_switching *switching, rw_rate rate, rw_time round_trip);
 /* The same with a port's own rate and the round trip to its neighbour. */
 uint64_t rw_pfc_headroom(const rw_switching *switching, const rw_fabric *fabric, uint32_t port);

@@ -35,6 +35,8 @@ typedef struct {
     uint32_t packet, header; /* Wire bytes of a full packet, and of a control packet. */
     rw_time round_trip; /* Of the longest path, were its long cables as short as the usual one. */
     rw_long_cables long_cables;
+    rw_time pause_response; /* RW_NEVER for IEEE 802.3's limit at each port's rate. */
+    double cell_factor;     /* The buffer that a byte of PFC headroom takes. */
     uint64_t buffer, queue;
     uint64_t
         lane_buffer; /* With credit, each input port's own buffer; 0 if they divide `buffer`. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/manifest.h"
+#include "plan/loading.h"
 #include "plan/wiring.h"
 #include "sim/simulate.h"
 #include "study/journal.h"

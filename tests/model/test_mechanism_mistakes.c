@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/plugins.h"
+#include "plan/loading.h"
 #include "sim/simulate.h"
 #include "support.h"
 

@@ -1,5 +1,6 @@
 /* A mechanism is known only by its descriptor, so a renamed copy of one behaves as the original. */
 #include "model/plugins.h"
+#include "plan/loading.h"
 #include "support.h"
 
 typedef union {

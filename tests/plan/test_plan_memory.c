@@ -1,6 +1,7 @@
 /* Fails each allocation of a plan and a wiring check in turn. */
 #include "plan/figures.h"
 #include "plan/found.h"
+#include "plan/loading.h"
 #include "support.h"
 
 static long countdown = -1;

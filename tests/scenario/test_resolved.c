@@ -1,4 +1,5 @@
 #include "base/random.h"
+#include "plan/loading.h"
 #include "support.h"
 
 /* The caller frees the text. */

@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "plan/loading.h"
 #include "support.h"
 
 #define FABRIC "fabric: {hosts: 4}\n"

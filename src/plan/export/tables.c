@@ -5,6 +5,7 @@
 #include "plan/addresses.h"
 #include "plan/files.h"
 #include "plan/queues.h"
+#include "switching/buffer.h"
 
 static const char *medium_name(rw_medium medium) {
     return (const char *[]){"multi-mode", "single-mode", "copper"}[medium];
@@ -90,8 +91,9 @@ void rw_write_bill(const rw_plan *plan, FILE *out) {
 }
 
 void rw_write_queues(const rw_plan *plan, FILE *out) {
+    const rw_switching *switching = &plan->scenario->model.network.switching;
     fputs("device,port,gbps,length_m,pfc_headroom_bytes,ecn_low_bytes,ecn_high_bytes,ecn_"
-          "probability\n",
+          "probability,pause_response_bytes,cell_factor\n",
           out);
     for (size_t i = 0; i < plan->ports.count; i++) {
         uint32_t port = plan->ports_by_device[i];
@@ -105,10 +107,15 @@ void rw_write_queues(const rw_plan *plan, FILE *out) {
         if (headroom)
             fprintf(out, "%" PRIu64, headroom);
         if (marker.high == UINT64_MAX)
-            fputs(",,,\n", out);
+            fputs(",,,", out);
         else
-            fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%.15g\n", marker.low, marker.high,
-                    plan->scenario->model.network.switching.ecn_probability);
+            fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%.15g", marker.low, marker.high,
+                    switching->ecn_probability);
+        if (headroom && switching->overflow == RW_PFC)
+            fprintf(out, ",%" PRIu64 ",%.15g\n", rw_pause_response_bytes(switching, cable->rate),
+                    switching->cell_factor);
+        else
+            fputs(",,\n", out);
     }
 }
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plan/loading.h"
+
 #define SLOWEST_PORT (100 * RW_GBPS) /* Of a NIC that is split among planes. */
 
 static const double leaf_ratios[] = {1, 1.5, 2, 3, 4, 7, 15};

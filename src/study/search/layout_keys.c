@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "plan/loading.h"
 #include "scenario/training_keys.h"
 #include "study/search/layouts.h"
 

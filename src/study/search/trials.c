@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/thread_pool.h"
+#include "plan/loading.h"
 #include "sim/simulate.h"
 #include "study/fingerprint.h"
 #include "study/footprint.h"

@@ -1,6 +1,7 @@
 /* Fails each allocation in turn. The sanitizers then show any leak or bad access on the way out. */
 #include "analysis/verdict.h"
 #include "failing_allocator.h"
+#include "plan/loading.h"
 #include "sim/simulate.h"
 #include "support.h"
 
