@@ -5,6 +5,18 @@ pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3.0)
 target_include_directories(railweave_settings INTERFACE include)
 target_link_libraries(railweave_settings INTERFACE PkgConfig::CRYPTO)
 
+# Intel's multi-buffer library exists only for x86-64, and has no file for pkg-config.
+option(RAILWEAVE_IPSEC_MB "Encrypt with libipsec-mb, if it is found, which is faster than OpenSSL" ON)
+if(RAILWEAVE_IPSEC_MB)
+  find_library(IPSEC_MB_LIBRARY IPSec_MB)
+endif()
+if(RAILWEAVE_IPSEC_MB AND IPSEC_MB_LIBRARY)
+  set(ipsec_mb_flag -lIPSec_MB)
+  set(ipsec_mb ${IPSEC_MB_LIBRARY})
+  target_link_libraries(railweave_settings INTERFACE ${ipsec_mb})
+  set_property(SOURCE src/live/cipher_ipsec_mb.c APPEND PROPERTY COMPILE_DEFINITIONS RW_HAS_IPSEC_MB)
+endif()
+
 # The kernels count on the vectoriser, in any build. Nothing reads the floating-point flags.
 set_property(SOURCE src/live/kernels.c src/live/average.c
              APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
@@ -17,7 +29,7 @@ foreach(kind shared static)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(railweave_${kind} PRIVATE
     ${CRYPTO_LINK_LIBRARIES} ${JANSSON_LINK_LIBRARIES} ${UTF8PROC_LINK_LIBRARIES} ${YAML_LINK_LIBRARIES}
-    ${PROTOBUF_C_LINK_LIBRARIES} ${ZLIB_LIBRARIES} ${CSV_LIBRARY} ${CMAKE_DL_LIBS} -pthread m)
+    ${PROTOBUF_C_LINK_LIBRARIES} ${ZLIB_LIBRARIES} ${CSV_LIBRARY} ${ipsec_mb} ${CMAKE_DL_LIBS} -pthread m)
   set_target_properties(railweave_${kind} PROPERTIES OUTPUT_NAME railweave EXPORT_NAME ${kind})
 endforeach()
 set(exports ${PROJECT_SOURCE_DIR}/cmake/railweave.map)

@@ -1,4 +1,5 @@
-/* The only code that calls OpenSSL. Each function returns false if OpenSSL fails. */
+/* Secrets, signatures and key agreement, from OpenSSL. Each function returns false if that fails.
+ */
 #ifndef RW_LIVE_CRYPTO_H
 #define RW_LIVE_CRYPTO_H
 
@@ -6,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { RW_DIGEST_BYTES = 32, RW_NONCE_BYTES = 12, RW_TAG_BYTES = 16 };
+enum { RW_DIGEST_BYTES = 32 };
 
 typedef struct {
     uint8_t bytes[RW_DIGEST_BYTES];
@@ -30,24 +31,5 @@ bool rw_key_pair_new(rw_digest *private_key, rw_digest *public_key);
 /* Gives the secret that the owner of `peer_public_key` gets from this side's public key. */
 bool rw_agree_secret(const rw_digest *private_key, const rw_digest *peer_public_key,
                      rw_digest *secret);
-
-/* AES-256-GCM, for one direction between two ranks. */
-typedef struct evp_cipher_ctx_st rw_cipher;
-
-/* One datagram to seal or open. Its header is authenticated, and never encrypted. */
-typedef struct {
-    uint8_t nonce[RW_NONCE_BYTES];
-    const uint8_t *header, *payload;
-    size_t header_bytes, payload_bytes;
-    uint8_t *output; /* Takes the payload, encrypted or decrypted. NULL only authenticates. */
-    uint8_t *tag;
-} rw_aead_args;
-
-/* A cipher either seals or opens. NULL on failure. */
-rw_cipher *rw_cipher_new(const rw_digest *key, bool seals);
-void rw_cipher_free(rw_cipher *cipher);
-bool rw_cipher_seal(rw_cipher *cipher, const rw_aead_args *aead);
-/* Also false if the tag does not match. */
-bool rw_cipher_open(rw_cipher *cipher, const rw_aead_args *aead);
 
 #endif

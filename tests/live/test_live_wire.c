@@ -56,6 +56,40 @@ static void cipher__is_aes_256_gcm(void **state) {
     rw_cipher_free(cipher);
 }
 
+/* Ranks of one job may use different libraries. Both the encrypted and the readable form count. */
+static void cipher__of_either_library_opens_only_what_the_other_sealed(void **state) {
+    static uint8_t plain[RW_DATAGRAM_HEADER + 9000], sealed[9000], opened[9000];
+    const rw_digest key = {{1, 2, 3}};
+    rw_cipher *fast = rw_ipsec_mb_cipher_new(&key);
+    if (!fast)
+        skip();
+    rw_cipher *sealers[] = {fast, rw_openssl_cipher_new(&key, true)},
+              *openers[] = {rw_openssl_cipher_new(&key, false), fast};
+    rw_rng rng = {1};
+    for (size_t i = 0; i < sizeof plain; i++)
+        plain[i] = (uint8_t)rw_rng_below(&rng, 256);
+    for (uint32_t turn = 0; turn < 2000; turn++) {
+        uint8_t tag[RW_TAG_BYTES], *payload = plain + RW_DATAGRAM_HEADER;
+        size_t bytes = turn < 1000 ? turn / 4 : rw_rng_below(&rng, sizeof sealed);
+        bool encrypts = turn & 2;
+        rw_aead_args aead = {{(uint8_t)turn, [11] = 7}, plain, payload, RW_DATAGRAM_HEADER, bytes,
+                             encrypts ? sealed : NULL,  tag};
+        assert_true(rw_cipher_seal(sealers[turn & 1], &aead));
+        aead.payload = encrypts ? sealed : payload;
+        aead.output = encrypts ? opened : NULL;
+        assert_true(rw_cipher_open(openers[turn & 1], &aead));
+        assert_memory_equal(encrypts ? opened : payload, payload, bytes);
+        uint8_t *parts[] = {tag, plain, encrypts ? sealed : payload};
+        const size_t sizes[] = {sizeof tag, RW_DATAGRAM_HEADER, bytes};
+        uint32_t part = rw_rng_below(&rng, bytes ? 3 : 2);
+        parts[part][rw_rng_below(&rng, (uint32_t)sizes[part])] ^= 1;
+        assert_false(rw_cipher_open(openers[turn & 1], &aead));
+    }
+    rw_cipher_free(fast);
+    rw_cipher_free(sealers[1]);
+    rw_cipher_free(openers[0]);
+}
+
 /* Nearly right, so that it gets past the first checks. */
 static size_t write_plausible(rw_rng *rng, uint64_t counter, uint8_t *bytes) {
 #define BELOW(limit) rw_rng_below(rng, limit)
@@ -114,5 +148,6 @@ static void peer_info__that_decodes_is_safe_to_use(void **state) {
 
 RUN_TESTS(TEST(datagram__has_the_documented_layout),
           TEST(replay_window__admits_each_recent_counter_once), TEST(cipher__is_aes_256_gcm),
+          TEST(cipher__of_either_library_opens_only_what_the_other_sealed),
           TEST(datagrams__never_write_outside_a_posted_buffer),
           TEST(peer_info__that_decodes_is_safe_to_use))

@@ -5,7 +5,7 @@
 #ifndef RW_LIVE_ENDPOINT_LINK_KEYS_H
 #define RW_LIVE_ENDPOINT_LINK_KEYS_H
 
-#include "live/crypto.h"
+#include "live/cipher.h"
 
 /* The confidentiality limit of RFC 9001, section 6.6, which holds for packets of up to 64 KiB. */
 enum { RW_DATAGRAMS_PER_KEY = 1 << 23 };
@@ -26,7 +26,7 @@ typedef struct {
 } rw_link_keys;
 
 /* Counts one more datagram for `sending`, renewing it first if it has sealed `limit`. False if
- * OpenSSL fails. */
+ * no cipher can be made. */
 bool rw_link_keys_count_sealed(rw_link_keys *keys, uint32_t limit);
 /* Opens a datagram that gives the low byte of its key's number. False for a forgery. */
 bool rw_link_keys_open(rw_link_keys *keys, uint8_t low_byte, const rw_aead_args *aead);
