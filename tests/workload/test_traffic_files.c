@@ -138,6 +138,8 @@ static void hpcc_flows__refuse_other_columns(void **state) {
         {"1\n1 0 3 100 4000 2.0 7.5\n", "f:2: this flow has 7 columns"},
         {"2\n1 0 3 100 4000 2\n2 0 3 4000 2\n",
          "f:3: this flow has 5 columns, and the first has 6"},
+        {"2\n1 0 3 100 4000 2\n2 0 1 100 4000 2\n",
+         "f:3: this flow has priority 1 and the first has 3"},
         {"1\n1 0 3 100 4000\n", "f:2: this looks like an HPCC flow without its start"},
     };
     for (size_t i = 0; i < RW_LENGTH(cases); i++)

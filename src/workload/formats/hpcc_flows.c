@@ -122,7 +122,7 @@ static rw_status check_line(const rw_tokenizer *words, uint32_t *columns) {
 
 rw_status rw_read_hpcc_flows(rw_tokenizer *words, rw_workload *workload, rw_job *job) {
     rw_where header = words->where;
-    uint32_t declared = 0, listed = 0, priorities = 0, columns = 0, checked_line = 0;
+    uint32_t declared = 0, listed = 0, first_priority = 0, columns = 0, checked_line = 0;
     if (count_numbers(*words) % HPCC_COLUMNS != 1)
         return rw_fail_at(words->diag, header,
                           "not a workload: htsim's begins with 'Nodes', and HPCC's with the number "
@@ -135,9 +135,15 @@ rw_status rw_read_hpcc_flows(rw_tokenizer *words, rw_workload *workload, rw_job 
             RW_TRY(check_line(words, &columns));
         checked_line = words->where.line;
         RW_TRY(read_record(words, workload, job, columns, &priority));
+        first_priority = listed ? first_priority : priority;
+        if (priority != first_priority)
+            return rw_fail_at(words->diag, words->where,
+                              "this flow has priority %u and the first has %u, but a job's flows "
+                              "share one queue; give each priority a file and a job of its own, "
+                              "with 'network.isolate: true'",
+                              priority, first_priority);
         if (listed + 1 < declared && !rw_tokenizer_next_is_number(words))
             RW_TRY(rw_tokenizer_end_line(words));
-        priorities |= 1U << priority;
     }
     if (listed < declared)
         return rw_fail_at(words->diag, header,
@@ -150,7 +156,5 @@ rw_status rw_read_hpcc_flows(rw_tokenizer *words, rw_workload *workload, rw_job 
         rw_warn(words->diag, header,
                 "the file declares %u flows and lists %u; the rest are left out, as HPCC does",
                 declared, listed);
-    if (priorities & (priorities - 1))
-        rw_warn(words->diag, header, "the flows' priorities have no effect: data has one class");
     return RW_OK;
 }
