@@ -154,19 +154,24 @@ static rw_status copy_rows(rw_explanation *e, const rw_nccl_sweep *sweep, rw_dia
 /* Predicts every row: into `fitted` if `was_fitted` is set, and otherwise into `predicted`. */
 static rw_status predict_rows(rw_explanation *e, rw_predictor *p, rw_diag *diag) {
     double errors[RW_MAX_LOG_ROWS];
-    size_t count = e->rows.count, warnings = diag->warning_count;
+    size_t count = e->rows.count;
     assert(count > 0 && count <= RW_MAX_LOG_ROWS);
     rw_prediction prediction = {0};
-    for (size_t i = 0; i < count; i++) {
+    rw_size_cache cache = {0};
+    rw_status status = RW_OK;
+    for (size_t i = 0; status == RW_OK && i < count; i++) {
         rw_explained_row *row = &e->rows.items[i];
-        if (!p->interrupted && (!i || row[-1].size != row->size)) {
-            diag->warning_count = warnings; /* Only the largest size's warnings are kept. */
-            RW_TRY(rw_predict(p, row->size, &prediction, diag));
-        }
+        /* Only the largest size gives warnings, and its share of the links' time. */
+        if (!p->interrupted && (!i || row[-1].size != row->size))
+            status = row->size == e->rows.items[count - 1].size
+                         ? rw_predict(p, row->size, &prediction, diag)
+                         : rw_predict_size(p, row->size, &cache, &prediction, diag);
         *(e->was_fitted ? &row->fitted : &row->predicted) = prediction.time;
         *(e->was_fitted ? &row->fitted_choice : &row->choice) = prediction.choice;
         errors[i] = fabs((double)prediction.time / (double)row->measured - 1);
     }
+    rw_size_cache_free(&cache);
+    RW_TRY(status);
     e->crosses_network = prediction.crosses_network;
     e->link_share = prediction.link_share;
     qsort(errors, count, sizeof *errors, rw_compare_reals);

@@ -27,7 +27,21 @@ void rw_predictor_set_jobs(rw_predictor *p, const char *key, const char *value) 
         rw_predictor_set(p, rw_arena_print(&p->arena, "jobs.%u.%s", job, key), "%s", value);
 }
 
-static rw_status run(rw_predictor *p, uint64_t size, rw_prediction *prediction, rw_diag *diag) {
+/* With a cache, the flow engine gives only the jobs' times. */
+static rw_status simulate(const rw_predictor *p, const rw_model *model, rw_size_cache *cache,
+                          rw_result *result, rw_diag *diag) {
+    if (!cache || model->engine != RW_FLOW_ENGINE)
+        return rw_simulate(model, p->options, result, diag);
+    rw_engine *engine = NULL;
+    rw_status status = rw_engine_create(model, p->options, result, &engine, diag);
+    if (status == RW_OK)
+        status = rw_time_flows(engine, cache, diag);
+    rw_engine_destroy(engine);
+    return status;
+}
+
+static rw_status run(rw_predictor *p, uint64_t size, rw_size_cache *cache,
+                     rw_prediction *prediction, rw_diag *diag) {
     rw_scenario *scenario = NULL;
     size_t settings = p->settings.count;
     char total[24] = "";
@@ -42,18 +56,21 @@ static rw_status run(rw_predictor *p, uint64_t size, rw_prediction *prediction, 
                                                   .registry = p->source.registry},
                             &scenario, diag));
     rw_result result;
-    rw_status status = rw_simulate(&scenario->model, p->options, &result, diag);
+    rw_status status = simulate(p, &scenario->model, cache, &result, diag);
     if (status == RW_OK) {
         const rw_schedule *schedule =
             rw_job_schedule(&scenario->model.workload, scenario->model.workload.jobs);
         /* nccl-tests reports the mean over all processes. */
         double mean = 0;
-        for (uint32_t job = 0; job < p->jobs; job++)
+        bool completed = true;
+        for (uint32_t job = 0; job < p->jobs; job++) {
             mean += (double)result.jobs[job].time / p->jobs / p->aggregation;
+            completed &= result.jobs[job].completed;
+        }
         const rw_call *call = scenario->model.workload.calls.items;
         rw_time on_nics = result.jobs->parts.sending;
         *prediction = (rw_prediction){
-            .time = result.completed ? RW_MAX((rw_time)mean, 1) : 0,
+            .time = completed ? RW_MAX((rw_time)mean, 1) : 0,
             .choice = {schedule->algorithm->module.name,
                        rw_is_paced(&call->pacing) ? rw_protocol_names[call->choice.protocol] : NULL,
                        call->choice.channels},
@@ -70,16 +87,24 @@ static rw_status run(rw_predictor *p, uint64_t size, rw_prediction *prediction, 
 
 rw_status rw_predict(rw_predictor *p, uint64_t size, rw_prediction *prediction, rw_diag *diag) {
     size_t kept = diag->warning_count;
-    rw_status status = run(p, size, prediction, diag);
+    rw_status status = run(p, size, NULL, prediction, diag);
     rw_drop_repeated_warnings(diag, kept);
     return status;
 }
 
-rw_status rw_try_prediction(rw_predictor *p, uint64_t size, rw_time *time, rw_diag *diag) {
+rw_status rw_predict_size(rw_predictor *p, uint64_t size, rw_size_cache *cache,
+                          rw_prediction *prediction, rw_diag *diag) {
     size_t warnings = diag->warning_count;
-    rw_prediction prediction = {0};
-    rw_status status = p->interrupted ? RW_OK : run(p, size, &prediction, diag);
+    rw_status status = run(p, size, cache, prediction, diag);
     diag->warning_count = warnings;
+    return status;
+}
+
+rw_status rw_try_prediction(rw_predictor *p, uint64_t size, rw_time *time, rw_diag *diag) {
+    rw_prediction prediction = {0};
+    rw_size_cache cache = {0};
+    rw_status status = p->interrupted ? RW_OK : rw_predict_size(p, size, &cache, &prediction, diag);
+    rw_size_cache_free(&cache);
     *time = prediction.time;
     return status == RW_EINPUT ? RW_OK : status;
 }

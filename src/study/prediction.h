@@ -3,6 +3,7 @@
 #ifndef RW_STUDY_PREDICTION_H
 #define RW_STUDY_PREDICTION_H
 
+#include "engine/flow/engine.h"
 #include "study/explanation.h"
 
 typedef struct {
@@ -35,6 +36,10 @@ void rw_predictor_set_jobs(rw_predictor *predictor, const char *key, const char 
 /* Adds the run's warnings to `diag`, except those that it already has. */
 rw_status rw_predict(rw_predictor *predictor, uint64_t size, rw_prediction *prediction,
                      rw_diag *diag);
+/* As rw_predict, for one size of many with the same settings. It gives no warnings, and only the
+ * time and the choice. The caller frees `cache` before the settings change. */
+rw_status rw_predict_size(rw_predictor *predictor, uint64_t size, rw_size_cache *cache,
+                          rw_prediction *prediction, rw_diag *diag);
 /* As rw_predict, for a trial change: it gives no warnings, and the time is 0 if the scenario
  * refuses the settings. */
 rw_status rw_try_prediction(rw_predictor *predictor, uint64_t size, rw_time *time, rw_diag *diag);

@@ -11,7 +11,7 @@ enum { MAX_REBALANCING_PAIRS = 1 << 16, MOST_SAMPLES = 32 };
 
 /* The first exchange that had some timing. At any size, it has that of all the others. */
 typedef struct {
-    const rw_communicator *communicator;
+    uint32_t first_gpu; /* Tells its call from the others in lockstep. */
     size_t exchange;
 } sample;
 
@@ -81,8 +81,9 @@ static bool route_exchanges(const phase_routing *r, rw_hop_kind only) {
             rw_demand demand = demand_of(r, call, i);
             rw_message_timing timing = rw_route_demand(r->draft, &demand);
             bool leads = call == r->state->call;
-            uint32_t number =
-                leads || r->samples ? number_timing(r, timing, (sample){call->communicator, i}) : 0;
+            uint32_t number = leads || r->samples
+                                  ? number_timing(r, timing, (sample){*call->communicator->gpus, i})
+                                  : 0;
             if (number == RW_NONE)
                 return false;
             if (leads)
@@ -139,7 +140,7 @@ static bool route_in_full(const phase_routing *r, scalable_routing *routing) {
 static void route_samples(const phase_routing *r) {
     for (size_t i = 0; i < r->timings->distinct.count; i++) {
         const rw_call *call = r->state->call;
-        while (call->communicator != r->samples[i].communicator)
+        while (*call->communicator->gpus != r->samples[i].first_gpu)
             call = rw_next_in_lockstep(r->workload, call);
         rw_demand demand = demand_of(r, call, r->samples[i].exchange);
         r->timings->distinct.items[i] = rw_route_demand(r->draft, &demand);
@@ -150,8 +151,14 @@ static void route_samples(const phase_routing *r) {
 /* NULL when memory is short. */
 static scalable_routing *routing_for(rw_call_router *router, const phase_routing *r) {
     const rw_call *call = r->state->call;
-    const uint64_t words[] = {r->state->shape->key, (uintptr_t)call->communicator,
-                              call->schedule.on_rails, rw_is_paced(&call->pacing),
+    uint64_t gpus = call->job;
+    for (uint32_t rank = 0; rank < call->communicator->group.ranks; rank++)
+        gpus = rw_mix_pair(gpus, call->communicator->gpus[rank]);
+    const uint64_t words[] = {r->state->shape->key,
+                              gpus,
+                              r->state->calls,
+                              call->schedule.on_rails,
+                              rw_is_paced(&call->pacing),
                               r->draft->avoids_dead_paths};
     rw_map_entry *entry = rw_map_add(&router->scalable, rw_key_of_words(words, RW_LENGTH(words)));
     if (entry && !entry->pointer)

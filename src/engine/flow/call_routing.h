@@ -11,7 +11,7 @@
 /* Set `workload`, and zero the rest. */
 typedef struct {
     const rw_workload *workload;
-    rw_map scalable;    /* The routings that can be scaled, by shape and communicator. */
+    rw_map scalable;    /* The routings that can be scaled, by shape, job and GPUs. */
     rw_timings timings; /* Of the last phase that has no such routing. */
 } rw_call_router;
 

@@ -138,6 +138,16 @@ void rw_collectives_on_end(rw_collectives *collectives, uint32_t number) {
     rw_runner_end_call(collectives->runner, number, collectives->network->event_list.now);
 }
 
+rw_time rw_collectives_end(const rw_collectives *collectives, uint32_t job) {
+    rw_time end = 0;
+    for (size_t i = 0; collectives->calls && i < collectives->runner->workload->calls.count; i++) {
+        const rw_call_state *state = &collectives->calls[i];
+        for (uint32_t p = 0; p < state->phase_count && state->call->job == job; p++)
+            end = RW_MAX(end, state->phases[p].last_end);
+    }
+    return end;
+}
+
 void rw_collectives_conclude(rw_collectives *collectives) {
     if (collectives->calls &&
         !rw_total_calls(collectives->network, collectives->runner, collectives->calls))

@@ -21,6 +21,8 @@ typedef struct {
 void rw_collectives_begin(rw_collectives *collectives, uint32_t number);
 void rw_collectives_on_phase(rw_collectives *collectives, uint32_t number);
 void rw_collectives_on_end(rw_collectives *collectives, uint32_t number);
+/* When the last message of a job's whole calls was acknowledged, or 0. */
+rw_time rw_collectives_end(const rw_collectives *collectives, uint32_t job);
 /* Tells the runner what each pair has sent, once the network has halted. */
 void rw_collectives_conclude(rw_collectives *collectives);
 void rw_collectives_free(rw_collectives *collectives);

@@ -214,6 +214,51 @@ void rw_read_flows(const rw_engine *engine, rw_time now, rw_flow_reader *read) {
     }
 }
 
+/* A job ends when its ranks have, and its last message has been acknowledged. */
+static void take_time(const flow_engine *e, uint32_t job) {
+    const rw_runner *runner = &e->runner;
+    const rw_job *own = &runner->workload->jobs[job];
+    rw_time end = RW_MAX(own->start, rw_collectives_end(&e->collectives, job));
+    for (uint32_t i = runner->first_rank[job]; i < runner->first_rank[job + 1]; i++)
+        end = runner->ranks[i].repeats_done == own->repeat ? RW_MAX(end, runner->ranks[i].end)
+                                                           : RW_NEVER;
+    for (size_t i = 0; i < runner->partitions->pairs.count; i++) {
+        const rw_traffic *pair = &runner->partitions->pairs.items[i];
+        if (pair->job == job)
+            end = rw_traffic_finished(pair) ? RW_MAX(end, pair->end) : RW_NEVER;
+    }
+    assert(rw_has_programs(own));
+    e->result->jobs[job].completed = end != RW_NEVER;
+    e->result->jobs[job].time = end == RW_NEVER ? 0 : end - own->start;
+}
+
+static void swap_cache(rw_collectives *collectives, rw_size_cache *cache) {
+    rw_size_cache own = {collectives->shapes, collectives->router};
+    collectives->shapes = cache->shapes;
+    collectives->router = cache->router;
+    collectives->router.workload = collectives->runner->workload;
+    *cache = own;
+}
+
+rw_status rw_time_flows(rw_engine *engine, rw_size_cache *cache, rw_diag *diag) {
+    flow_engine *e = (flow_engine *)engine;
+    swap_cache(&e->collectives, cache);
+    rw_status status = run_until(engine, RW_NEVER, RW_STOP_AT_LIMIT, diag);
+    for (uint32_t job = 0; status == RW_OK && job < e->runner.workload->job_count; job++)
+        take_time(e, job);
+    /* Any other shape is for one size, and routes under faults depend on the time. */
+    if (status == RW_OK && rw_shapes_are_even(&e->collectives.shapes) &&
+        !e->result->model->faults.list.count)
+        swap_cache(&e->collectives, cache);
+    return status;
+}
+
+void rw_size_cache_free(rw_size_cache *cache) {
+    rw_shapes_free(&cache->shapes);
+    rw_call_router_free(&cache->router);
+    *cache = (rw_size_cache){0};
+}
+
 void rw_interrupt_flows(rw_engine *engine) {
     ((flow_engine *)engine)->ending = RW_INTERRUPTED;
     engine->has_ended = true;

@@ -12,6 +12,7 @@
 #define RW_ENGINE_FLOW_ENGINE_H
 
 #include "engine/engine.h"
+#include "engine/flow/call_routing.h"
 #include "engine/flow/hooks.h"
 
 /* It runs on one thread of one process. */
@@ -23,6 +24,17 @@ void rw_hook_flows(rw_engine *engine, const rw_flow_hooks *hooks);
 void rw_read_flows(const rw_engine *engine, rw_time now, rw_flow_reader *read);
 /* Once the run has ended: whether no switch port was a bottleneck, and it would give no warning. */
 bool rw_flows_were_uncontended(const rw_engine *engine);
+/* What runs share if their models differ only in the sizes of their collectives: the listed and
+ * routed pairs of an all-to-all. Zero is the empty state. */
+typedef struct {
+    rw_shapes shapes;
+    rw_call_router router;
+} rw_size_cache;
+
+/* Runs a new engine to its end in place of `run_until` and `finish`, and fills in only each job's
+ * `completed` and `time`. That saves adding up what each pair has sent. */
+rw_status rw_time_flows(rw_engine *engine, rw_size_cache *cache, rw_diag *diag);
+void rw_size_cache_free(rw_size_cache *cache);
 /* Ends the run as an interrupt does. */
 void rw_interrupt_flows(rw_engine *engine);
 

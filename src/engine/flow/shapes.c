@@ -85,8 +85,16 @@ const rw_shape *rw_shape_of(rw_shapes *shapes, const rw_schedule *schedule) {
     return shape;
 }
 
+bool rw_shapes_are_even(const rw_shapes *shapes) {
+    for (const rw_map_entry *entry = NULL; rw_map_next(&shapes->by_key, &entry);)
+        if (!((const rw_shape *)entry->pointer)->is_even)
+            return false;
+    return true;
+}
+
 void rw_shapes_free(rw_shapes *shapes) {
     for (const rw_map_entry *entry = NULL; rw_map_next(&shapes->by_key, &entry);)
         free_shape(entry->pointer);
     free(shapes->by_key.entries);
+    *shapes = (rw_shapes){0};
 }

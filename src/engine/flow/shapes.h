@@ -21,6 +21,7 @@ typedef struct {
 
 /* The shape of a planned schedule, which `shapes` owns. NULL when memory is short. */
 const rw_shape *rw_shape_of(rw_shapes *shapes, const rw_schedule *schedule);
+bool rw_shapes_are_even(const rw_shapes *shapes);
 void rw_shapes_free(rw_shapes *shapes);
 
 /* A 63-bit hash of some words, as a key for a map. */

@@ -1,4 +1,5 @@
 /* Each shortcut of the flow engine against a run that cannot take it, on seeded random cases. */
+#include "engine/flow/engine.h"
 #include "engine/flow/max_min.h"
 #include "sim/simulate.h"
 #include "support.h"
@@ -231,7 +232,38 @@ static void folded_rows__take_as_long(void **state) {
     }
 }
 
-RUN_TESTS(TEST(merged_subflows__get_the_same_rates),
+/* 264 ranks have enough pairs for their routing to be scaled from one size to the next. */
+static void sizes_that_share_a_cache__take_their_own_times(void **state) {
+    for (uint32_t seed = 1; seed <= 6; seed++) {
+        rw_rng rng = {seed};
+        const char *stack = PICK(&rng, "roce", "uec", "infiniband");
+        const char *collective = seed % 2 ? "alltoall" : PICK(&rng, "allreduce", "broadcast");
+        rw_size_cache cache = {0};
+        for (int i = 0; i < 3; i++) {
+            uint32_t size =
+                264 * (1 + rw_rng_below(&rng, 1 << 6 * (i + 1))) + (seed + (uint32_t)i == 2);
+            const trial *t =
+                run("engine: flow\nfabric: {gpu: H100, topology: spectrum-x, hosts: 33}\n"
+                    "network: {stack: %s}\njobs: [{collective: %s, size: %u}]",
+                    stack, collective, size);
+            static rw_diag diag;
+            rw_run_options options = {.threads = 1};
+            rw_engine *engine = NULL;
+            rw_result result;
+            assert_int_equal(
+                rw_engine_create(&t->scenario->model, &options, &result, &engine, &diag), RW_OK);
+            assert_int_equal(rw_time_flows(engine, &cache, &diag), RW_OK);
+            assert_true(result.jobs->completed);
+            assert_near(result.jobs->time, (double)t->result.jobs->time, 1e-6);
+            rw_engine_destroy(engine);
+            rw_result_free(&result);
+        }
+        rw_size_cache_free(&cache);
+    }
+}
+
+RUN_TESTS(TEST(sizes_that_share_a_cache__take_their_own_times),
+          TEST(merged_subflows__get_the_same_rates),
           TEST(alltoalls_in_a_row__take_as_long_as_each_alone),
           TEST(calls_of_one_shape__each_have_their_own_delays),
           TEST(lockstep__changes_a_step_by_under_half_a_percent),
