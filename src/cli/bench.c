@@ -77,10 +77,12 @@ static rw_status report_failure(const rw_comm *comm, rw_comm_code code, bool *go
 }
 
 static rw_status finish_report(const rw_bench_report *report, rw_comm *comm, rw_diag *diag) {
-    char *counters = report->options->counters ? rw_comm_counters(comm) : NULL;
-    bool written = counters || !report->options->counters;
+    char *counters = rw_comm_counters(comm);
+    if (!counters)
+        return rw_fail_memory(diag);
+    bool written = true;
     if (report->options->json)
-        written &= rw_bench_write_json(report, counters);
+        written = rw_bench_write_json(report, counters);
     else
         rw_bench_write_foot(report, counters);
     free(counters);

@@ -64,7 +64,8 @@ typedef struct {
     uint64_t wrong;
 } rw_bench_report;
 
-/* These write to standard output. `counters` may be NULL. */
+/* These write to standard output. `counters` is the text of rw_comm_counters, which they show only
+ * if the options ask for it. */
 void rw_bench_write_head(const rw_bench_report *report);
 void rw_bench_write_row(const rw_bench_report *report, const rw_bench_row *row);
 void rw_bench_write_foot(const rw_bench_report *report, const char *counters);

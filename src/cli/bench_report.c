@@ -46,7 +46,7 @@ void rw_bench_write_foot(const rw_bench_report *r, const char *counters) {
     printf("# Out of bounds values : %llu %s\n# Avg bus bandwidth    : %g\n#\n",
            (unsigned long long)r->wrong, r->wrong ? "FAILED" : "OK",
            total / 2 / (double)r->rows.count);
-    if (counters)
+    if (r->options->counters)
         printf("# %s\n", counters);
 }
 
@@ -62,10 +62,13 @@ bool rw_bench_write_json(const rw_bench_report *r, const char *counters) {
                       (json_int_t)t->wrong, "operations", (json_int_t)t->operations);
         whole &= json_array_append_new(rows, item) == 0;
     }
-    json_t *all = json_pack("{ss sI so}", "collective", rw_collective_names[r->options->collective],
-                            "ranks", (json_int_t)r->ranks, "rows", rows);
-    whole &= all && (!counters ||
-                     json_object_set_new(all, "counters", json_loads(counters, 0, NULL)) == 0);
+    json_t *counted = json_loads(counters, 0, NULL);
+    json_t *all =
+        json_pack("{ss sI sO sO so}", "collective", rw_collective_names[r->options->collective],
+                  "ranks", (json_int_t)r->ranks, "balance", json_object_get(counted, "balance"),
+                  "congestion", json_object_get(counted, "congestion"), "rows", rows);
+    whole &= all && (!r->options->counters || json_object_set(all, "counters", counted) == 0);
+    json_decref(counted);
     if (whole) {
         json_dumpf(all, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
         putchar('\n');

@@ -6,6 +6,8 @@
 
 #include "base/units.h"
 
+#define RW_MAX_LIFETIME (100 * RW_DAY)
+
 /* A signed 64-bit count of picoseconds overflows after 106 days, so time counts from the clock's
  * start. */
 typedef struct {

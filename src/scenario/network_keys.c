@@ -4,33 +4,10 @@
 #include <string.h>
 
 #include "scenario/mechanism_keys.h"
-
-/* A stack is only a set of defaults for other keys; no code tests for its name. Each `header`
- * on Ethernet includes the preamble and the gap between frames. docs/models.md gives the sources.
- */
-static const struct {
-    const char *name, *defaults;
-} stacks[] = {
-    {"roce", "balance=ecmp congestion=dcqcn recovery=go-back-n overflow=pfc header=82"},
-    {"hpn", "balance=disjoint congestion=dcqcn recovery=go-back-n overflow=pfc header=82 "
-            "relay=true"},
-    {"solar", "balance=latency congestion=hpcc recovery=selective overflow=drop header=82 "
-              "isolate=true"},
-    {"eflops", "balance=pinned congestion=dcqcn recovery=go-back-n overflow=pfc header=82"},
-    {"spectrum-x", "balance=adaptive congestion=telemetry recovery=selective overflow=pfc "
-                   "header=98 isolate=true adaptive.status=true"},
-    {"gse", "balance=container congestion=dgsq recovery=go-back-n overflow=pfc header=98 "
-            "convergence=10us"},
-    {"uec", "balance=reps congestion=nscc recovery=selective overflow=trim header=126"},
-    {"infiniband",
-     "balance=adaptive congestion=none recovery=out-of-order overflow=credit header=26 "
-     "lane_buffer=512KiB routing=subnet-manager convergence=10us"},
-    {"mrc", "balance=health congestion=nscc recovery=selective overflow=trim header=158 "
-            "routing=source ecn_last_hop=false"},
-};
+#include "transport/stacks.h"
 
 static const char *stack_name(uint32_t index) {
-    return index < RW_LENGTH(stacks) ? stacks[index].name : NULL;
+    return rw_stack_at(index) ? rw_stack_at(index)->name : NULL;
 }
 
 static const char *provider_name(uint32_t index) {
@@ -314,7 +291,7 @@ static const void *chosen_module(const rw_network_section *n, const rw_registry 
 
 static void take_choices(const rw_network_section *n, const rw_registry *registry) {
     rw_network_settings *s = n->settings;
-    s->stack = stacks[n->stack].name;
+    s->stack = rw_stack_at(n->stack)->name;
     s->provider = n->provider;
     s->routing = n->routing;
     s->switching.overflow = n->overflow;
@@ -368,7 +345,7 @@ rw_status rw_read_network(rw_network_section *n, const rw_registry *registry, co
                           rw_where where, rw_arena *arena, rw_diag *diag) {
     RW_TRY(rw_section_read(&n->section, &n->table, n, map, where, arena, diag));
     RW_TRY(rw_section_preset(&n->section, "step_latency=2us chunk=512KiB ecn_last_hop=true", diag));
-    RW_TRY(rw_section_preset(&n->section, stacks[n->stack].defaults, diag));
+    RW_TRY(rw_section_preset(&n->section, rw_stack_at(n->stack)->defaults, diag));
     if (n->ecn)
         RW_TRY(read_ecn(n->ecn, n->settings->switching.ecn, diag));
     if (!rw_given(&n->section, "pause_response"))

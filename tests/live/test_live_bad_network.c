@@ -189,6 +189,41 @@ static void dead_path__is_given_up_and_used_again(void **state) {
     run_job((job){2, lose_and_regain_a_path, .settings = {OVER_UDP}});
 }
 
+/* One of each way to send: sprayed, with probes of its own, paced, and by queue pairs that do not
+ * count on order. */
+static const char *const mechanisms[][2] = {
+    {"RAILWEAVE_STACK=uec", "RAILWEAVE_OFFLOAD=0"},
+    {"RAILWEAVE_BALANCE=health", "RAILWEAVE_CONGESTION=swift"},
+    {"RAILWEAVE_BALANCE=bitmap", "RAILWEAVE_CONGESTION=dcqcn"},
+    {"RAILWEAVE_BALANCE=latency", "RAILWEAVE_CONGESTION=dctcp"},
+};
+
+static void run_with_each_mechanism(job j) {
+    for (size_t i = 0; i < RW_LENGTH(mechanisms); i++) {
+        j.settings[2] = mechanisms[i][0];
+        j.settings[3] = mechanisms[i][1];
+        run_job(j);
+    }
+}
+
+static void mechanisms__all_recover_from_loss_and_reordering(void **state) {
+    run_with_each_mechanism((job){2, compare_bits, be_unreliable, .settings = {OVER_UDP}});
+}
+
+static void mechanisms__all_give_up_a_dead_path_and_use_it_again(void **state) {
+    run_with_each_mechanism((job){2, lose_and_regain_a_path, .settings = {OVER_UDP}});
+}
+
+static void spray_from_rank_0(job_rank *me) {
+    be_unreliable(me);
+    if (!me->rank)
+        setenv("RAILWEAVE_STACK", "uec", 1);
+}
+
+static void mechanisms__may_differ_between_ranks(void **state) {
+    run_job((job){2, compare_bits, spray_from_rank_0, .settings = {OVER_UDP}});
+}
+
 static void have_a_narrow_switch(job_rank *me) {
     net.largest = 1500 - 20 - 8;
 }
@@ -207,4 +242,7 @@ RUN_TESTS(TEST(offload__falls_back_to_plain_batches),
           TEST(key__drops_altered_and_replayed_datagrams),
           TEST(keys__are_renewed_under_loss_and_reordering),
           TEST(dead_path__is_given_up_and_used_again),
+          TEST(mechanisms__all_recover_from_loss_and_reordering),
+          TEST(mechanisms__all_give_up_a_dead_path_and_use_it_again),
+          TEST(mechanisms__may_differ_between_ranks),
           TEST(packet_size__shrinks_to_what_gets_through))

@@ -48,6 +48,39 @@ class Bench(unittest.TestCase):
                                       "--json", *QUICK).stdout)
             self.assertEqual([row["wrong"] for row in result["rows"]], [0, 0, 0], (name, op))
 
+    def mechanisms(self, **choice):
+        done = bench("allreduce", "--ranks", 2, "-b", "1M", "-e", "1M", "--json", *QUICK, RAILWEAVE_SHM="0",
+                     **{f"RAILWEAVE_{key.upper()}": name for key, name in choice.items()})
+        result = json.loads(done.stdout)
+        self.assertEqual((result["rows"][0]["wrong"], done.stderr), (0, ""), choice)
+        return result["balance"], result["congestion"]
+
+    def test_mechanisms_are_chosen_by_name_or_by_stack(self):
+        self.assertEqual(self.mechanisms(), ("soonest", "swift"))
+        self.assertEqual(self.mechanisms(stack="uec"), ("reps", "nscc"))
+        self.assertEqual(self.mechanisms(stack="mrc", congestion="dctcp"), ("health", "dctcp"))
+        self.assertEqual(self.mechanisms(stack="solar", congestion="swift"), ("latency", "swift"))
+        for pair in (("ecmp", "none"), ("spray", "timely"), ("bitmap", "dcqcn"), ("soonest", "nscc")):
+            self.assertEqual(self.mechanisms(balance=pair[0], congestion=pair[1]), pair)
+
+    def test_a_mechanism_that_needs_more_than_udp_is_refused_by_name(self):
+        needs = {"CONGESTION": {"dgsq": "lossless", "hpcc": "telemetry", "csig": "telemetry", "telemetry": "switches",
+                                "rccc": "credit", "nscc-rccc": "credit", "nsc": "did you mean 'nscc'"},
+                 "BALANCE": {"disjoint": "hash", "global": "controller", "adaptive": "forwarding",
+                             "container": "forwarding", "flowlet": "forwarding", "pinned": "forwarding",
+                             "port": "forwarding", "swift": "use one of: ecmp, latency"},
+                 "STACK": {"roce": "lossless", "hpn": "lossless", "eflops": "lossless", "spectrum-x": "lossless",
+                           "gse": "lossless", "infiniband": "lossless", "solar": "hpcc", "UEC": "did you mean 'uec'"}}
+        for key, cases in needs.items():
+            for name, need in cases.items():
+                said = bench("allreduce", "--ranks", 2, status=2, **{f"RAILWEAVE_{key}": name}).stderr
+                for words in (f"RAILWEAVE_{key}", name, need):
+                    self.assertIn(words, said)
+
+    def test_a_mechanism_that_shared_memory_leaves_idle_warns(self):
+        said = bench("allreduce", "--ranks", 2, "-e", 8, *QUICK, RAILWEAVE_BALANCE="reps").stderr
+        self.assertEqual(said.count("has no effect"), 1)
+
     def test_local_ranks_need_no_home(self):
         self.assertIn("0 OK", bench("allreduce", "--ranks", 2, "-e", 8, *QUICK, HOME="", XDG_CONFIG_HOME="").stdout)
 

@@ -55,6 +55,21 @@ class Namespaces(unittest.TestCase):
             for port in ("e0", "e1"):
                 self.assertGreater(self.total(peers, "bytes", interface=port), 0.2 * self.total(peers, "bytes"))
 
+    def test_a_sprayed_window_follows_the_shapers_rate_and_outlives_a_cable(self):
+        """NSCC's window is 1.5 round trips of both cables, which are 50 MB/s together. A round trip is 0.5 ms, two
+        batches of 65,000 bytes and the ping: 232,500 bytes, and 75,000 more for each millisecond of the last."""
+        with two_hosts(2, 200) as network:
+            peers = self.finish(start(network, RAILWEAVE_STACK="uec"))
+            windows = {path["window"] for path in peers[0]["paths"] if path["up"]}
+            self.assertEqual(len(windows), 1)
+            self.assertLess(windows.pop(), 232_500 + 75_000 * 10)
+            for port in ("e0", "e1"):
+                self.assertGreater(self.total(peers, "bytes", interface=port), 0.3 * self.total(peers, "bytes"))
+            ranks = start(network, "-n", "8", RAILWEAVE_STACK="uec")
+            self.await_traffic(network, "e1", 2 << 20)
+            network.filter("iifname e1 drop")
+            self.assertEqual(self.total(self.finish(ranks), "up", interface="e1"), 0)
+
     def test_a_slow_cable_gets_less(self):
         with two_hosts(2, 200) as network:
             network.on("a", "tc qdisc change dev e0 root tbf rate 20mbit burst 32k latency 50ms")

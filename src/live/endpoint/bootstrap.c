@@ -31,19 +31,26 @@ static rw_comm_code open_sockets(rw_endpoint *e, rw_peer_info *info, rw_live_fau
     return RW_COMM_OK;
 }
 
+/* Opens the sockets, and describes them. `rendezvous` and `local` are as for rw_find_interfaces. */
+static rw_comm_code make_own_info(rw_endpoint *e, const rw_socket_address *rendezvous, bool local,
+                                  rw_peer_info *info, rw_live_fault *fault) {
+    const rw_live_settings *s = &e->settings;
+    *info = (rw_peer_info){
+        .world_rank = s->world_rank, .world_size = s->world_size, .job_id = s->job_id.hash};
+    if (!rw_random_bytes(info->random, sizeof info->random) ||
+        !rw_key_pair_new(&e->private_key, &info->public_key))
+        return rw_live_fail(fault, RW_COMM_SYSTEM, "OpenSSL has no random numbers");
+    RW_LIVE_TRY(rw_find_interfaces(s, rendezvous, local, info, e->devices, fault));
+    RW_LIVE_TRY(open_sockets(e, info, fault));
+    info->flags = (uint8_t)((s->encrypt ? RW_PEER_ENCRYPTS : 0) |
+                            (e->doorbell >= 0 ? RW_PEER_SHARES_MEMORY : 0));
+    return RW_COMM_OK;
+}
+
 static rw_comm_code write_own_info(rw_endpoint *e, const rw_rendezvous *rendezvous, uint8_t *bytes,
                                    rw_live_fault *fault) {
-    const rw_live_settings *s = &e->settings;
-    rw_peer_info info = {
-        .world_rank = s->world_rank, .world_size = s->world_size, .job_id = s->job_id.hash};
-    if (!rw_random_bytes(info.random, sizeof info.random) ||
-        !rw_key_pair_new(&e->private_key, &info.public_key))
-        return rw_live_fail(fault, RW_COMM_SYSTEM, "OpenSSL has no random numbers");
-    RW_LIVE_TRY(
-        rw_find_interfaces(s, &rendezvous->address, rendezvous->local, &info, e->devices, fault));
-    RW_LIVE_TRY(open_sockets(e, &info, fault));
-    info.flags = (uint8_t)((s->encrypt ? RW_PEER_ENCRYPTS : 0) |
-                           (e->doorbell >= 0 ? RW_PEER_SHARES_MEMORY : 0));
+    rw_peer_info info;
+    RW_LIVE_TRY(make_own_info(e, &rendezvous->address, rendezvous->local, &info, fault));
     return rw_peer_info_encode(&info, &rendezvous->key, bytes)
                ? RW_COMM_OK
                : rw_live_fail(fault, RW_COMM_SYSTEM, "OpenSSL cannot sign");
@@ -125,6 +132,11 @@ static rw_comm_code check_reachability(rw_endpoint *e, rw_live_fault *fault) {
         }
     }
     warn_of_shared_subnets(e, own);
+    if (e->settings.mechanisms.is_stated && own->flags & RW_PEER_SHARES_MEMORY &&
+        own->world_rank == 0 && e->local_ranks == own->world_size)
+        rw_append(next_warning(e), RW_FAULT_BYTES,
+                  "the choice of balance and congestion control has no effect, since all ranks "
+                  "share memory; RAILWEAVE_SHM=0 makes them use UDP");
     return RW_COMM_OK;
 }
 
@@ -138,14 +150,22 @@ static rw_comm_code bootstrap(rw_endpoint *e, rw_rendezvous *rendezvous, uint8_t
     return check_reachability(e, fault);
 }
 
+static rw_endpoint *new_endpoint(void) {
+    rw_endpoint *e = RW_NEW(rw_endpoint, 1);
+    if (!e)
+        return NULL;
+    e->poller = e->doorbell = -1;
+    e->udp_context =
+        (rw_udp_context){&e->sockets, rw_clock_start(), .devices = e->devices,
+                         .settings = &e->settings, .datagrams_per_key = RW_DATAGRAMS_PER_KEY};
+    return e;
+}
+
 rw_comm_code rw_endpoint_join(rw_endpoint **endpoint, const rw_comm_config *config,
                               rw_live_fault *fault) {
-    rw_endpoint *e = *endpoint = RW_NEW(rw_endpoint, 1);
+    rw_endpoint *e = *endpoint = new_endpoint();
     if (!e)
         return rw_live_fail_memory(fault);
-    e->poller = e->doorbell = -1;
-    e->udp_context = (rw_udp_context){&e->sockets, .clock = rw_clock_start(),
-                                      .datagrams_per_key = RW_DATAGRAMS_PER_KEY};
     RW_LIVE_TRY(rw_live_settings_read(&e->settings, config, fault));
     uint32_t world_size = e->settings.world_size, world_rank = e->settings.world_rank;
     e->infos = RW_NEW(rw_peer_info, world_size);
@@ -166,15 +186,29 @@ rw_comm_code rw_endpoint_join(rw_endpoint **endpoint, const rw_comm_config *conf
     return RW_COMM_OK;
 }
 
+rw_comm_code rw_endpoint_open_standalone(rw_endpoint **endpoint, const rw_standalone_hooks *hooks,
+                                         void *owner, rw_live_fault *fault) {
+    rw_endpoint *e = *endpoint = new_endpoint();
+    if (!e)
+        return rw_live_fail_memory(fault);
+    e->standalone = hooks;
+    e->owner = owner;
+    RW_LIVE_TRY(rw_live_settings_read_options(&e->settings, fault));
+    e->settings.world_size = RW_MAX_LIVE_RANKS;
+    e->settings.shared_memory = false;
+    e->udp_context.own_info = e->infos = RW_NEW(rw_peer_info, 1);
+    e->peers = RW_NEW(rw_live_peer *, RW_MAX_LIVE_RANKS);
+    if (!e->infos || !e->peers)
+        return rw_live_fail_memory(fault);
+    RW_LIVE_TRY(
+        make_own_info(e, &(rw_socket_address){.any.sa_family = AF_INET}, false, e->infos, fault));
+    warn_of_shared_subnets(e, e->infos);
+    return RW_COMM_OK;
+}
+
 void rw_endpoint_free(rw_endpoint *e) {
-    for (size_t i = 0; i < e->active_peers.count; i++) {
-        rw_live_peer *peer = e->active_peers.items[i];
-        rw_udp_close(&peer->udp);
-        if (peer->shares_memory)
-            rw_shm_close(&peer->shm);
-        rw_tag_matcher_fini(&peer->matcher);
-        free(peer);
-    }
+    while (e->active_peers.count)
+        rw_endpoint_remove_peer(e, e->active_peers.items[e->active_peers.count - 1]);
     for (const rw_map_entry *entry = NULL; rw_map_next(&e->closed, &entry);)
         free(entry->pointer);
     rw_sockets_close(&e->sockets);

@@ -5,7 +5,7 @@
 #include "live/bytes.h"
 #include "live/endpoint/peer_info.h"
 
-enum { KIND_BITS = 4, WINDOW_BITS = 64 };
+enum { KIND_BITS = 4, SPRAYED = 0x80, WINDOW_BITS = 64 };
 
 static_assert(RW_MAX_LIVE_RANKS <= 1 << 16, "a datagram has two bytes for its source");
 
@@ -13,7 +13,8 @@ void rw_datagram_encode(const rw_datagram *d, uint8_t *bytes) {
     uint8_t *at = bytes;
     memset(bytes, 0, RW_DATAGRAM_HEADER);
     rw_put(&at, RW_WIRE_VERSION, 1);
-    rw_put(&at, d->kind | (unsigned)d->envelope.flags << KIND_BITS, 1);
+    rw_put(&at, d->kind | (unsigned)d->envelope.flags << KIND_BITS | (d->is_sprayed ? SPRAYED : 0),
+           1);
     rw_put(&at, d->flags, 1);
     rw_put(&at, d->path, 1);
     rw_put(&at, d->job, 4);
@@ -43,7 +44,9 @@ bool rw_datagram_decode(const uint8_t *bytes, size_t size, rw_datagram *d) {
     if (size < RW_DATAGRAM_HEADER || rw_get(&at, 1) != RW_WIRE_VERSION)
         return false;
     uint8_t kind = (uint8_t)rw_get(&at, 1);
-    *d = (rw_datagram){.kind = kind % (1 << KIND_BITS), .envelope.flags = kind >> KIND_BITS};
+    *d = (rw_datagram){.kind = kind % (1 << KIND_BITS),
+                       .envelope.flags = kind % SPRAYED >> KIND_BITS,
+                       .is_sprayed = kind >= SPRAYED};
     d->flags = (uint8_t)rw_get(&at, 1);
     d->path = (uint8_t)rw_get(&at, 1);
     d->job = (uint32_t)rw_get(&at, 4);

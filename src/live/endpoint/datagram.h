@@ -40,6 +40,8 @@ typedef struct {
     uint32_t sent_us; /* When the reply left, on its sender's clock. */
     /* In every kind. */
     uint8_t key_number; /* The low byte of the key's number; see link_keys.h. */
+    bool is_sprayed;    /* Then a request's `psn` counts over all paths, and its `epoch` counts its
+                           interface's packets. */
 } rw_datagram;
 
 void rw_datagram_encode(const rw_datagram *datagram, uint8_t *bytes);

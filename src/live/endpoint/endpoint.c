@@ -14,6 +14,7 @@ enum {
     TOTAL_CREDIT = 64 << 20, /* Bytes of eager credit, shared among the peers. */
     MIN_CREDIT = 64 << 10,
     MAX_CREDIT = 16 << 20,
+    STANDALONE_CREDIT = 4 << 20, /* For each peer, since their number is unknown. */
     RECORDS_PER_POLL = 16,
     READS_PER_POLL = 8, /* From one socket. */
 };
@@ -23,36 +24,74 @@ enum {
 static bool open_links(rw_endpoint *e, rw_live_peer *peer) {
     const rw_peer_info *own = e->udp_context.own_info, *info = &e->infos[peer->world_rank];
     rw_send_queue *send_queue = &peer->matcher.send_queue;
-    rw_digest agreed, secret;
-    bool opened = rw_agree_secret(&e->private_key, &info->public_key, &agreed) &&
-                  rw_sign(&e->session, "pair", agreed.bytes, sizeof agreed.bytes, &secret) &&
-                  rw_udp_open(&peer->udp, &e->udp_context, info, &secret, send_queue) &&
-                  (!peer->shares_memory || rw_shm_open(&peer->shm, e->doorbell, own, info, &secret,
-                                                       e->local_ranks, send_queue));
+    rw_digest agreed;
+    rw_link_identity identity = {
+        .own_end = own->world_rank, .peer_end = info->world_rank, .source = own->world_rank};
+    bool opened =
+        rw_agree_secret(&e->private_key, &info->public_key, &agreed) &&
+        rw_sign(&e->session, "pair", agreed.bytes, sizeof agreed.bytes, &identity.secret) &&
+        rw_udp_open(&peer->udp, &e->udp_context, info, &identity, send_queue) &&
+        (!peer->shares_memory || rw_shm_open(&peer->shm, e->doorbell, own, info, &identity.secret,
+                                             e->local_ranks, send_queue));
     rw_wipe(&agreed);
-    rw_wipe(&secret);
+    rw_wipe(&identity.secret);
     return opened;
 }
 
-rw_live_peer *rw_endpoint_peer(rw_endpoint *e, uint32_t world_rank) {
-    assert(world_rank < e->settings.world_size);
-    if (e->peers[world_rank])
-        return e->peers[world_rank];
-    const rw_peer_info *own = e->udp_context.own_info, *info = &e->infos[world_rank];
+static rw_live_peer *new_peer(rw_endpoint *e, uint32_t world_rank, uint64_t credit) {
     rw_live_peer *peer = RW_NEW(rw_live_peer, 1);
     if (!peer)
         return NULL;
     peer->world_rank = world_rank;
-    peer->shares_memory =
-        own->host == info->host && own->flags & info->flags & RW_PEER_SHARES_MEMORY;
-    rw_tag_matcher_init(&peer->matcher,
-                        RW_MIN(RW_MAX(TOTAL_CREDIT / own->world_size, MIN_CREDIT), MAX_CREDIT),
-                        &e->closed);
-    if (open_links(e, peer) && RW_PUSH(e->active_peers, peer))
-        return e->peers[world_rank] = peer;
+    rw_tag_matcher_init(&peer->matcher, credit, &e->closed);
+    return peer;
+}
+
+/* Lists a new peer if its links opened, and otherwise frees it. */
+static rw_live_peer *activate(rw_endpoint *e, rw_live_peer *peer, bool opened) {
+    if (opened && RW_PUSH(e->active_peers, peer))
+        return e->peers[peer->world_rank] = peer;
     rw_udp_close(&peer->udp);
     free(peer);
     return NULL;
+}
+
+rw_live_peer *rw_endpoint_peer(rw_endpoint *e, uint32_t world_rank) {
+    assert(world_rank < e->settings.world_size);
+    if (e->peers[world_rank] || e->standalone)
+        return e->peers[world_rank];
+    const rw_peer_info *own = e->udp_context.own_info, *info = &e->infos[world_rank];
+    rw_live_peer *peer = new_peer(
+        e, world_rank, RW_MIN(RW_MAX(TOTAL_CREDIT / own->world_size, MIN_CREDIT), MAX_CREDIT));
+    if (!peer)
+        return NULL;
+    peer->shares_memory =
+        own->host == info->host && own->flags & info->flags & RW_PEER_SHARES_MEMORY;
+    return activate(e, peer, open_links(e, peer));
+}
+
+rw_live_peer *rw_endpoint_add_peer(rw_endpoint *e, uint32_t number, const rw_peer_info *info,
+                                   const rw_link_identity *identity) {
+    assert(e->standalone && number && number < e->settings.world_size && !e->peers[number]);
+    rw_live_peer *peer = new_peer(e, number, STANDALONE_CREDIT);
+    if (!peer)
+        return NULL;
+    return activate(
+        e, peer,
+        rw_udp_open(&peer->udp, &e->udp_context, info, identity, &peer->matcher.send_queue));
+}
+
+void rw_endpoint_remove_peer(rw_endpoint *e, rw_live_peer *peer) {
+    size_t at = e->active_peers.count - 1;
+    while (e->active_peers.items[at] != peer)
+        at--;
+    e->active_peers.items[at] = e->active_peers.items[--e->active_peers.count];
+    e->peers[peer->world_rank] = NULL;
+    rw_udp_close(&peer->udp);
+    if (peer->shares_memory)
+        rw_shm_close(&peer->shm);
+    rw_tag_matcher_fini(&peer->matcher);
+    free(peer);
 }
 
 bool rw_endpoint_attach(rw_endpoint *e, rw_endpoint_client client) {
@@ -93,7 +132,12 @@ static void deliver(rw_endpoint *e, rw_live_peer *peer, const rw_fragment *fragm
 /* A rank that was declared dead gets no reply, so if it resumes, it finds all its peers dead. */
 void rw_endpoint_receive(rw_endpoint *e, uint8_t *bytes, uint32_t size, rw_udp_arrival arrival) {
     rw_datagram datagram;
-    if (!rw_datagram_decode(bytes, size, &datagram) || datagram.job != e->udp_context.job ||
+    bool decoded = rw_datagram_decode(bytes, size, &datagram);
+    if (!decoded && e->standalone) {
+        e->standalone->on_handshake(e->owner, bytes, size);
+        return;
+    }
+    if (!decoded || datagram.job != e->udp_context.job ||
         datagram.source >= e->settings.world_size || datagram.source == e->settings.world_rank) {
         e->udp_context.malformed++;
         return;

@@ -3,6 +3,9 @@
  * above only through rw_endpoint_hooks. All communicators that descend from one rw_comm_init share
  * one.
  *
+ * A standalone endpoint belongs to no job. Its owner adds and removes peers, which are numbered
+ * from 1 in place of ranks, and each of which has a number of its own for this endpoint.
+ *
  * `lock` guards everything that changes, here and in the clients. The functions below need it held,
  * unless they say otherwise. */
 #ifndef RW_LIVE_ENDPOINT_ENDPOINT_H
@@ -54,6 +57,16 @@ typedef struct {
     uint64_t context_id;
 } rw_endpoint_client;
 
+/* What a standalone endpoint tells its owner, with the lock held. It has no clients. */
+typedef struct {
+    /* Takes a datagram that is not the transport's, and may be from anyone. It may add a peer. */
+    void (*on_handshake)(void *owner, const uint8_t *bytes, uint32_t size);
+    /* Takes an RW_CONTROL_OPEN or an RW_CONTROL_CLOSE. */
+    void (*on_control)(void *owner, rw_live_peer *from, const rw_control_message *control);
+    /* Runs every 50 ms or so. */
+    void (*on_timer)(void *owner, rw_time now);
+} rw_standalone_hooks;
+
 enum { RW_MAX_LIVE_WARNINGS = 4 };
 
 typedef struct {
@@ -66,6 +79,8 @@ typedef struct {
     uint64_t stray_connections;
     char warnings[RW_MAX_LIVE_WARNINGS][RW_FAULT_BYTES];
     uint32_t warning_count;
+    const rw_standalone_hooks *standalone; /* NULL in a job. */
+    void *owner;                           /* For those hooks. */
 
     rw_udp_context udp_context;
     int poller, doorbell; /* An epoll descriptor, and the socket of shm_link.h or -1. */
@@ -90,10 +105,13 @@ typedef struct {
     rw_sockets sockets;
 } rw_endpoint;
 
-/* bootstrap.c. Neither uses the lock. Even a failed join leaves an endpoint to free, unless
+/* bootstrap.c. None of these uses the lock. Even a failure leaves an endpoint to free, unless
  * `*endpoint` is NULL. */
 rw_comm_code rw_endpoint_join(rw_endpoint **endpoint, const rw_comm_config *config,
                               rw_live_fault *fault);
+/* `infos` then holds only the endpoint's own, which is number 0. */
+rw_comm_code rw_endpoint_open_standalone(rw_endpoint **endpoint, const rw_standalone_hooks *hooks,
+                                         void *owner, rw_live_fault *fault);
 void rw_endpoint_free(rw_endpoint *endpoint);
 
 /* endpoint.c. */
@@ -110,8 +128,14 @@ const rw_live_fault *rw_endpoint_context_failure(const rw_endpoint *endpoint, ui
 void rw_endpoint_send_control(rw_endpoint *endpoint, uint32_t world_rank,
                               const rw_control_message *control);
 
-/* Sets the peer up on first use. NULL when memory is short. */
+/* Sets a job's peer up on first use. NULL when memory is short, or if a standalone endpoint has no
+ * such peer. */
 rw_live_peer *rw_endpoint_peer(rw_endpoint *endpoint, uint32_t world_rank);
+/* For a standalone endpoint. The number must be unused. NULL when memory is short. */
+rw_live_peer *rw_endpoint_add_peer(rw_endpoint *endpoint, uint32_t number, const rw_peer_info *info,
+                                   const rw_link_identity *identity);
+/* Frees a peer that has no receive posted, without telling it. A hook must not call this. */
+void rw_endpoint_remove_peer(rw_endpoint *endpoint, rw_live_peer *peer);
 /* Receives, advances operations and sends, without waiting. True if anything happened. */
 bool rw_endpoint_progress(rw_endpoint *endpoint);
 /* Asks shared-memory peers to wake this rank, and returns the time until which nothing needs doing
@@ -151,6 +175,8 @@ void rw_endpoint_lock(rw_endpoint *endpoint);
 void rw_endpoint_unlock(rw_endpoint *endpoint);
 /* Has the progress thread act on something newly posted, for a caller that does not wait for it. */
 void rw_progress_wake(rw_endpoint *endpoint);
+/* Makes progress once, for a caller that will soon call again and must not wait. */
+void rw_progress_poll(rw_endpoint *endpoint);
 /* Makes progress on the calling thread until `reached` returns true. It releases the lock at
  * times. */
 void rw_progress_until(rw_endpoint *endpoint, bool (*reached)(const void *goal), const void *goal);

@@ -10,6 +10,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "live/endpoint/line_rate.h"
 
 enum { LEAST_SOCKETS = 4 };
 
@@ -128,7 +129,7 @@ rw_comm_code rw_find_interfaces(const rw_live_settings *settings,
                               ? (rw_interface){6, 128, RW_LOOPBACK_SOCKETS, 0, {[15] = 1}}
                               : (rw_interface){4, 8, RW_LOOPBACK_SOCKETS, 0, {127, 0, 0, 1}};
     info->interfaces[0].mtu = mtu_of("lo");
-    devices[0] = (rw_device){"lo", 0};
+    devices[0] = (rw_device){.name = "lo"};
     struct ifaddrs *all = NULL;
     if (getifaddrs(&all) != 0)
         return rw_live_fail(fault, RW_COMM_SYSTEM, "cannot list the interfaces: %s",
@@ -141,6 +142,7 @@ rw_comm_code rw_find_interfaces(const rw_live_settings *settings,
     for (uint32_t i = 0; i < info->interface_count; i++) {
         rw_interface *interface = &info->interfaces[i];
         interface->mtu = (uint16_t)RW_MIN(interface->mtu, settings->mtu);
+        devices[i].rate = settings->rate ? settings->rate : rw_line_rate_of(devices[i].name);
         if (i)
             interface->sockets =
                 (uint8_t)RW_MAX(settings->paths / outward, RW_MIN(settings->paths, LEAST_SOCKETS));

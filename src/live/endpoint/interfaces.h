@@ -10,6 +10,7 @@
 typedef struct {
     char name[IF_NAMESIZE];
     uint32_t index; /* The kernel's index. With 0, routes choose the outgoing interface. */
+    rw_rate rate;   /* RAILWEAVE_RATE, or else rw_line_rate_of. */
 } rw_device;
 
 /* Fills in the host and interfaces of `info`, and a device for each interface. A `local` job gets

@@ -1,7 +1,8 @@
 /* Detects that a rank has died or left, and tells the clients and the other ranks.
  *
  * A rank monitors the next rank, and any that it is waiting for. A silent peer is pinged, and its
- * progress thread replies even while it computes. The rank that finds another dead tells all. */
+ * progress thread replies even while it computes. The rank that finds another dead tells all.
+ * A standalone endpoint monitors only the peers that it is waiting for, and tells nobody. */
 #include <assert.h>
 #include <stdlib.h>
 
@@ -11,7 +12,6 @@
 #define CHECK_INTERVAL (50 * RW_MS)
 #define PING_AFTER (200 * RW_MS)
 #define LEAVE_TIMEOUT (250 * RW_MS)
-#define MAX_LIFETIME (100 * RW_DAY) /* rw_time overflows a little later. */
 
 static void stop_sending(rw_live_peer *peer, rw_peer_state state) {
     peer->state = state;
@@ -36,7 +36,7 @@ static void declare_dead(rw_endpoint *e, uint32_t world_rank) {
                        world_rank, e->settings.world_rank,
                        rw_spell_time(e->settings.dead_after).text);
     on_death(e, world_rank, &control.fault);
-    for (uint32_t other = 0; other < e->settings.world_size; other++)
+    for (uint32_t other = 0; !e->standalone && other < e->settings.world_size; other++)
         rw_endpoint_send_control(e, other, &control);
 }
 
@@ -71,6 +71,10 @@ static void on_failure(rw_endpoint *e, const rw_control_message *control) {
 void rw_liveness_on_control(rw_endpoint *e, rw_live_peer *from, const rw_control_message *control) {
     if (control->kind == RW_CONTROL_LEAVE)
         on_leave(e, from);
+    else if (control->kind >= RW_CONTROL_OPEN && e->standalone)
+        e->standalone->on_control(e->owner, from, control);
+    else if (control->kind >= RW_CONTROL_OPEN || e->standalone)
+        e->udp_context.malformed++;
     else if (control->kind == RW_CONTROL_FAILURE)
         on_failure(e, control);
     else if (control->value < e->settings.world_size && control->value != e->settings.world_rank)
@@ -82,8 +86,8 @@ static bool has_outstanding_sends(const rw_live_peer *peer) {
 }
 
 static bool is_needed(const rw_endpoint *e, const rw_live_peer *peer) {
-    return peer->world_rank == (e->settings.world_rank + 1) % e->settings.world_size ||
-           has_outstanding_sends(peer) || peer->matcher.posted.count;
+    bool is_next = peer->world_rank == (e->settings.world_rank + 1) % e->settings.world_size;
+    return (is_next && !e->standalone) || has_outstanding_sends(peer) || peer->matcher.posted.count;
 }
 
 static void fail_clients(rw_endpoint *e, const rw_live_fault *fault) {
@@ -123,7 +127,9 @@ void rw_liveness_check(rw_endpoint *e, rw_time now) {
             check_peer(e, e->active_peers.items[i], elapsed, now);
     for (size_t i = 0; i < e->clients.count; i++)
         e->clients.items[i].hooks->on_timer(e->clients.items[i].owner, now);
-    if (now > MAX_LIFETIME)
+    if (e->standalone)
+        e->standalone->on_timer(e->owner, now);
+    if (now > RW_MAX_LIFETIME)
         fail_clients(e, &(rw_live_fault){RW_COMM_TIMEOUT, "a job can last 100 days; join anew"});
 }
 

@@ -77,6 +77,12 @@ void rw_progress_wake(rw_endpoint *e) {
         pthread_cond_signal(&e->parked);
 }
 
+void rw_progress_poll(rw_endpoint *e) {
+    rw_endpoint_progress(e);
+    e->caller_polled_at = rw_endpoint_now(e);
+    wake_sleepers(e); /* The progress thread's deadline is out of date. */
+}
+
 /* Spinning pays for a short operation and for shared memory. The spin yields, as the peer may be
  * waiting for this core. A slow yield means that a busy program took the core, and a sleeping
  * thread would get it back sooner, so spinning then stops for a while. */

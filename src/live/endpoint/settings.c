@@ -12,6 +12,15 @@
 enum { DEFAULT_PORT = 29500, FIRST_DERIVED_PORT = 20000, DERIVED_PORTS = 9000 };
 
 #define MAX_TIMEOUT RW_DAY
+#define MAX_RATE (100000 * RW_GBPS)
+
+static const rw_live_settings defaults = {.join_timeout = 120 * RW_SECOND,
+                                          .timeout = 1800 * RW_SECOND,
+                                          .dead_after = 3 * RW_SECOND,
+                                          .mtu = UINT16_MAX,
+                                          .shared_memory = true,
+                                          .offload = true,
+                                          .encrypt = true};
 
 /* Leaves `value` alone if the variable is unset. */
 static rw_comm_code read_quantity(const char *name, rw_unit unit, uint64_t least, uint64_t most,
@@ -128,6 +137,9 @@ static rw_comm_code read_options(rw_live_settings *s, const rw_comm_config *conf
     RW_LIVE_TRY(read_time("RAILWEAVE_TIMEOUT", RW_MS, &s->join_timeout, fault));
     RW_LIVE_TRY(read_time("RAILWEAVE_DEAD_AFTER", 500 * RW_MS, &s->dead_after, fault));
     RW_LIVE_TRY(read_count("RAILWEAVE_MTU", RW_LEAST_MTU, UINT16_MAX, &s->mtu, fault));
+    RW_LIVE_TRY(read_quantity("RAILWEAVE_RATE", RW_RATE, RW_MBPS, MAX_RATE, &s->rate, fault));
+    RW_LIVE_TRY(rw_wire_mechanisms_read(&s->mechanisms, fault));
+    s->paths = RW_MIN(s->mechanisms.balance->default_paths, RW_MAX_SOCKETS);
     RW_LIVE_TRY(read_count("RAILWEAVE_PATHS", 1, RW_MAX_SOCKETS, &s->paths, fault));
     RW_LIVE_TRY(read_switch("RAILWEAVE_SHM", &s->shared_memory, fault));
     RW_LIVE_TRY(read_switch("RAILWEAVE_OFFLOAD", &s->offload, fault));
@@ -147,20 +159,18 @@ rw_comm_code rw_live_settings_read(rw_live_settings *settings, const rw_comm_con
         return rw_live_fail(fault, RW_COMM_INVALID, "set the config's size to its sizeof");
     if (given)
         memcpy(&config, given, RW_MIN(given->size, sizeof config));
-    *settings = (rw_live_settings){.join_timeout = 120 * RW_SECOND,
-                                   .timeout = 1800 * RW_SECOND,
-                                   .dead_after = 3 * RW_SECOND,
-                                   .mtu = UINT16_MAX,
-                                   .paths = 32,
-                                   .shared_memory = true,
-                                   .offload = true,
-                                   .encrypt = true,
-                                   .exchange = config.exchange,
-                                   .context = config.context};
+    *settings = defaults;
+    settings->exchange = config.exchange;
+    settings->context = config.context;
     const rw_launcher_variables *launcher = rw_find_launcher();
     RW_LIVE_TRY(read_rank_and_size(settings, &config, launcher, fault));
     settings->job_id = rw_job_id_read(launcher, settings->world_size);
     RW_LIVE_TRY(read_address(settings, &config, launcher, fault));
     RW_LIVE_TRY(read_port(settings, &config, launcher, fault));
     return read_options(settings, &config, fault);
+}
+
+rw_comm_code rw_live_settings_read_options(rw_live_settings *settings, rw_live_fault *fault) {
+    *settings = defaults;
+    return read_options(settings, &(rw_comm_config){0}, fault);
 }

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "live/endpoint/job_id.h"
 #include "live/endpoint/launcher.h"
+#include "live/endpoint/wire_mechanisms.h"
 #include "live/fault.h"
 #include "live/limits.h"
 
@@ -25,6 +26,8 @@ typedef struct {
     rw_time dead_after; /* The silence after which a rank counts as dead. */
     uint32_t mtu;       /* The largest IP packet. */
     uint32_t paths;
+    rw_rate rate; /* Of each interface; 0 takes what the kernel reports. */
+    rw_wire_mechanisms mechanisms;
     bool shared_memory, offload, encrypt;
     int (*exchange)(void *context, const void *mine, void *all, size_t bytes);
     void *context;
@@ -32,5 +35,7 @@ typedef struct {
 
 rw_comm_code rw_live_settings_read(rw_live_settings *settings, const rw_comm_config *given,
                                    rw_live_fault *fault);
+/* Reads only the RAILWEAVE_ variables, for an endpoint that belongs to no job. */
+rw_comm_code rw_live_settings_read_options(rw_live_settings *settings, rw_live_fault *fault);
 
 #endif

@@ -46,7 +46,8 @@ static bool decode_control(const rw_fragment *fragment, rw_control_message *cont
     if (fragment->bytes < CONTROL_HEADER || fragment->bytes >= CONTROL_HEADER + RW_FAULT_BYTES)
         return false;
     uint64_t kind = rw_get(&at, 1), code = rw_get(&at, 1);
-    if (kind >= RW_CONTROL_KINDS || code > RW_COMM_ABORTED || (kind >= RW_CONTROL_FAILURE && !code))
+    bool needs_code = kind == RW_CONTROL_FAILURE || kind == RW_CONTROL_DEATH;
+    if (kind >= RW_CONTROL_KINDS || code > RW_COMM_ABORTED || (needs_code && !code))
         return false;
     *control = (rw_control_message){
         (rw_control_kind)kind, fragment->envelope.context_id,    fragment->envelope.id,
@@ -124,6 +125,8 @@ static void consume(rw_tag_matcher *matcher, rw_receive_request *request, const 
     return_credit(matcher, f);
     if (!request || request->state != RW_RECEIVE_POSTED)
         return;
+    if (request->takes_less && !request->arrived)
+        request->bytes = RW_MIN(request->bytes, f->envelope.bytes);
     if (f->envelope.bytes != request->bytes || f->envelope.type != request->type) {
         rw_tag_cancel_receive(matcher, request);
         request->state = RW_RECEIVE_MISMATCHED;

@@ -20,6 +20,9 @@ typedef enum {
     /* The context has failed. `value` is a world rank that has left, or RW_NONE. */
     RW_CONTROL_FAILURE,
     RW_CONTROL_DEATH, /* The world rank `value` is dead. */
+    /* These are for the owners of standalone endpoints, whose contexts are connections. */
+    RW_CONTROL_OPEN,
+    RW_CONTROL_CLOSE,
     RW_CONTROL_KINDS
 } rw_control_kind;
 
@@ -38,7 +41,8 @@ typedef struct {
     uint8_t *data;
     rw_kernel combine; /* Reduces what arrives into `data`. NULL overwrites. */
     uint32_t width;
-    uint8_t type; /* As in rw_live_envelope. */
+    bool takes_less; /* A shorter message matches too, and lowers `bytes` to its size. */
+    uint8_t type;    /* As in rw_live_envelope. */
 
     rw_receive_state state;
     uint64_t arrived;  /* Bytes so far. After a mismatch, the size that was sent. */

@@ -4,9 +4,6 @@
  * it. A path that misses several rounds of pings has failed: its pieces go to the others, and it is
  * pinged until it returns. A round counts only once some path has replied, so a peer that is merely
  * preempted loses no path. */
-#include <assert.h>
-#include <stdlib.h>
-
 #include "base/numbers.h"
 #include "live/endpoint/udp_link.h"
 
@@ -15,13 +12,22 @@
 #define FIRST_PING_INTERVAL (3 * RW_MS)
 #define LAST_PING_INTERVAL (200 * RW_MS)
 #define LONGEST_ROUND_TRIP RW_SECOND
-#define ANY_LINE_RATE 1e12 /* So high that the window alone sets the pace. */
 
 enum { ROUNDS_TO_FAIL = 3, MAX_RESENDS_WITHOUT_PROGRESS = 12 };
 enum { SMALL_ROUNDS = 6, ETHERNET_MTU = 1500, LEAST_IPV6_MTU = 1280 };
 
 static rw_time silence_limit(const rw_udp_path *path) {
-    return MIN_SILENCE + 2 * RW_MAX(path->sender.smoothed_rtt, path->ping_round_trip);
+    return MIN_SILENCE + 2 * RW_MAX(path->queue_pair->sender.smoothed_rtt, path->ping_round_trip);
+}
+
+static bool is_reply_due(const rw_udp_path *path) {
+    return path->queue_pair->sender.pieces.count && (path->queue_pair->path || path->awaits_reply);
+}
+
+/* A queue pair that sprays resends on any path, so its resends say nothing of one. */
+static bool is_stuck(const rw_udp_path *path) {
+    return path->queue_pair->path &&
+           path->queue_pair->resends_without_progress > MAX_RESENDS_WITHOUT_PROGRESS;
 }
 
 static void ping(rw_udp_link *link, rw_udp_path *path, uint32_t padding) {
@@ -44,23 +50,9 @@ void rw_udp_probe_paths(rw_udp_link *link, rw_time now) {
 }
 
 void rw_udp_on_reply(rw_udp_link *link, rw_udp_path *path) {
-    path->responsive = true;
+    path->responsive = path->up;
+    path->awaits_reply = false;
     path->silent_since = rw_clock_now(link->context->clock);
-}
-
-static bool start_queue_pair(rw_udp_link *link, rw_udp_path *path) {
-    assert(!path->sender_state);
-    path->sender_state = calloc(1, rw_sender_state_size(&link->transport, 1));
-    link->out_of_memory |= !path->sender_state;
-    if (!path->sender_state)
-        return false;
-    rw_sender_setup setup = {&link->transport, .ports = 1, .line_rate = ANY_LINE_RATE};
-    rw_sender_init(&path->sender, &setup, path->sender_state);
-    path->sender.limits.base_rtt = path->ping_round_trip;
-    path->epoch++;
-    path->resends_without_progress = 0;
-    link->mtu_settled = true;
-    return true;
 }
 
 void rw_udp_on_pong(rw_udp_link *link, rw_udp_path *path, const rw_datagram *pong, rw_time at) {
@@ -75,11 +67,28 @@ void rw_udp_on_pong(rw_udp_link *link, rw_udp_path *path, const rw_datagram *pon
         }
     }
     /* A path that lets small packets through must also show that it takes full ones. */
-    if (path->sender_state ||
-        (pong->cumulative >= link->transport.mtu && start_queue_pair(link, path)))
-        rw_udp_on_reply(link, path);
-    else
+    if (!path->up && (pong->cumulative < link->transport.mtu || !rw_udp_bring_up(link, path))) {
         ping(link, path, link->transport.mtu);
+        return;
+    }
+    rw_udp_on_reply(link, path);
+    if (link->transport.balance->probe)
+        rw_sender_receive(&path->queue_pair->sender,
+                          &(rw_header){.kind = RW_REPORT,
+                                       .flags = RW_PROBED,
+                                       .entropy = (uint16_t)(path - link->paths)},
+                          NULL, at + link->host_delay);
+}
+
+/* A balance that keeps its own record of bad paths asks for probes, which go as pings. */
+static void ping_for_balance(rw_udp_link *link, rw_time now) {
+    rw_udp_queue_pair *pair = link->queue_pairs;
+    rw_header probe;
+    if (!link->transport.balance->probe || !pair->state)
+        return;
+    for (uint32_t port = 0; port < link->spray.port_count; port++)
+        if (rw_sender_probe_path(&pair->sender, port, now + link->host_delay, &probe))
+            ping(link, &link->paths[probe.entropy], 0);
 }
 
 /* If small pings return but full ones do not, a switch on the path has a smaller MTU than either
@@ -106,13 +115,7 @@ static void ping_round(rw_udp_link *link) {
 }
 
 static void fail_path(rw_udp_link *link, rw_udp_path *path) {
-    for (rw_piece piece; rw_sender_take_abandoned(&path->sender, &piece);) {
-        uint64_t *number = RW_RING_PUSH(&link->orphaned, uint64_t);
-        if (number)
-            *number = piece.id;
-        link->out_of_memory |= !number;
-    }
-    rw_udp_drop_queue_pair(path);
+    rw_udp_take_down(link, path);
     path->counters.failures++;
     link->ping_wanted = true;
     link->blocked = false;
@@ -125,14 +128,14 @@ rw_time rw_udp_check_health(rw_udp_link *link, rw_time now) {
     for (rw_udp_path *path = link->paths; path < link->paths + link->path_count; path++) {
         bool unresponsive =
             time_is_up && !path->responsive && now >= link->probing_since + silence_limit(path);
-        if (path->sender_state &&
-            (unresponsive || path->resends_without_progress > MAX_RESENDS_WITHOUT_PROGRESS))
+        if (path->up && (unresponsive || is_stuck(path)))
             fail_path(link, path);
         any_silent |= !path->responsive;
-        any_in_doubt |= !path->responsive && path->sender_state;
-        if (path->responsive && path->sender.pieces.count)
+        any_in_doubt |= !path->responsive && path->up;
+        if (path->responsive && is_reply_due(path))
             overdue_at = RW_MIN(overdue_at, path->silent_since + silence_limit(path));
     }
+    ping_for_balance(link, now);
     link->probing &= any_in_doubt || !link->rounds_with_reply;
     if (now >= overdue_at)
         rw_udp_probe_paths(link, now);

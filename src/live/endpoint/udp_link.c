@@ -6,12 +6,6 @@
 #include "base/numbers.h"
 #include "base/vector.h"
 #include "live/bytes.h"
-#include "transport/congestion/swift.h"
-#include "transport/mechanisms.h"
-
-/* The queueing delay that congestion control aims for. A rank can be preempted for milliseconds, in
- * which a shorter queue would run dry. */
-#define QUEUEING_TARGET (2500 * RW_US)
 
 enum {
     UDP_HEADER = 8,
@@ -23,28 +17,8 @@ enum {
 
 void rw_udp_set_mtu(rw_udp_link *link, uint32_t mtu) {
     link->mtu = mtu;
-    link->transport.header = link->ip_overhead + HEADER_BYTES;
     assert(!link->mtu_settled && mtu >= link->transport.header + RW_WIDEST_ELEMENT);
     link->transport.mtu = (mtu - link->transport.header) / RW_WIDEST_ELEMENT * RW_WIDEST_ELEMENT;
-}
-
-/* The only place that names the live library's mechanisms; the rest goes by their descriptors. The
- * timeout is only a backstop: the recovery's probes find losses, and the path probe finds dead
- * paths. */
-static rw_transport live_transport(const rw_peer_info *peer) {
-    static const rw_swift_params swift = {QUEUEING_TARGET};
-    return (rw_transport){
-        .balance = (const rw_balance_ops *)rw_builtin_mechanism(RW_BALANCE, "soonest"),
-        .congestion = (const rw_congestion_ops *)rw_builtin_mechanism(RW_CONGESTION, "swift"),
-        .recovery = (const rw_recovery_ops *)rw_builtin_mechanism(RW_RECOVERY, "selective"),
-        .paths = 1,
-        .ack_interval = RW_BATCH_BYTES,
-        .round_trip = RW_MS, /* Each path measures its own. */
-        .timeout = RW_SECOND,
-        .retries = UINT32_MAX,
-        .receive_buffer = peer->buffer / 2,
-        .congestion_params = &swift,
-    };
 }
 
 /* Both ends derive each other's paths from the signed peer info, so no datagram's source address is
@@ -52,21 +26,27 @@ static rw_transport live_transport(const rw_peer_info *peer) {
 static bool create_paths(rw_udp_link *link, const rw_peer_info *own, const rw_peer_info *peer) {
     rw_socket_pair pairs[RW_ALL_SOCKETS];
     uint32_t count = rw_pair_sockets(own, peer, pairs), mtu = LARGEST_MTU;
+    bool sprays = rw_sprays(link->context->settings->mechanisms.balance);
     link->rx_path_count = rw_peer_info_first_socket(peer, peer->interface_count);
     link->paths = RW_NEW(rw_udp_path, count);
+    link->queue_pairs = RW_NEW(rw_udp_queue_pair, sprays ? 1 : count);
     link->rx_paths = RW_NEW(rw_udp_rx_path, link->rx_path_count);
-    if (!link->paths || !link->rx_paths)
+    if (!link->paths || !link->queue_pairs || !link->rx_paths)
         return false;
     link->path_count = count;
+    link->queue_pair_count = sprays ? 1 : count;
     link->ip_overhead = UDP_HEADER + IPV4_HEADER;
     for (uint32_t i = 0; i < count; i++) {
         const rw_interface *near = rw_peer_info_interface_of(own, pairs[i].near),
                            *far = rw_peer_info_interface_of(peer, pairs[i].far);
-        link->paths[i] = (rw_udp_path){pairs[i], .to = rw_peer_info_address(peer, pairs[i].far)};
+        link->paths[i] = (rw_udp_path){pairs[i], rw_peer_info_address(peer, pairs[i].far),
+                                       .queue_pair = &link->queue_pairs[sprays ? 0 : i]};
+        link->paths[i].queue_pair->path = sprays ? NULL : &link->paths[i];
         mtu = RW_MIN(mtu, RW_MIN(near->mtu, far->mtu));
         if (near->version == 6)
             link->ip_overhead = UDP_HEADER + IPV6_HEADER;
     }
+    rw_udp_choose_transport(link, peer);
     rw_udp_set_mtu(link, mtu);
     for (uint32_t i = rw_pair_sockets(peer, own, pairs); i--;)
         link->rx_paths[pairs[i].near] =
@@ -75,30 +55,22 @@ static bool create_paths(rw_udp_link *link, const rw_peer_info *own, const rw_pe
 }
 
 bool rw_udp_open(rw_udp_link *link, rw_udp_context *context, const rw_peer_info *peer,
-                 const rw_digest *secret, rw_send_queue *send_queue) {
-    const rw_peer_info *own = context->own_info;
+                 const rw_link_identity *identity, rw_send_queue *send_queue) {
+    assert(identity->own_end != identity->peer_end || peer == context->own_info);
     link->context = context;
     link->send_queue = send_queue;
-    link->transport = live_transport(peer);
-    /* This driver runs on any IP network, so it can promise a mechanism nothing of the fabric. */
-    assert(!link->transport.balance->module.needs && !link->transport.congestion->module.needs &&
-           !link->transport.recovery->module.needs);
     link->round_began_at = RW_NEVER;
-    link->keys = (rw_link_keys){*secret, own->world_rank, .peer_rank = peer->world_rank};
-    return create_paths(link, own, peer);
-}
-
-void rw_udp_drop_queue_pair(rw_udp_path *path) {
-    if (path->sender_state)
-        rw_sender_fini(&path->sender);
-    free(path->sender_state);
-    path->sender_state = NULL;
-    path->responsive = false;
+    link->keys =
+        (rw_link_keys){identity->secret, identity->own_end, .peer_rank = identity->peer_end};
+    link->source = identity->source;
+    return create_paths(link, context->own_info, peer);
 }
 
 void rw_udp_stop_sending(rw_udp_link *link) {
     for (uint32_t i = 0; i < link->path_count; i++)
-        rw_udp_drop_queue_pair(&link->paths[i]);
+        link->paths[i].up = link->paths[i].responsive = false;
+    for (uint32_t i = 0; i < link->queue_pair_count; i++)
+        rw_udp_drop_queue_pair(&link->queue_pairs[i]);
     link->pieces.count = link->orphaned.count = 0;
 }
 
@@ -107,8 +79,12 @@ void rw_udp_close(rw_udp_link *link) {
     for (uint32_t i = 0; link->rx_paths && i < link->rx_path_count; i++)
         rw_receiver_fini(&link->rx_paths[i].receiver);
     rw_receiver_fini(&link->serials);
+    rw_receiver_fini(&link->sprayed);
     rw_link_keys_fini(&link->keys);
+    for (size_t i = 0; i < RW_LENGTH(link->params); i++)
+        free(link->params[i]);
     free(link->paths);
+    free(link->queue_pairs);
     free(link->rx_paths);
     free(link->pieces.items);
     free(link->orphaned.items);
@@ -138,7 +114,7 @@ static void emit(rw_udp_link *link, uint32_t socket, const rw_socket_address *to
     struct iovec *parts = rw_sockets_add(link->context->sockets, socket, to, HEADER_BYTES, bytes);
     uint8_t *room = parts[1].iov_base;
     datagram->job = link->context->job;
-    datagram->source = link->context->own_info->world_rank;
+    datagram->source = link->source;
     datagram->key_number = (uint8_t)link->keys.sending.number;
     rw_datagram_encode(datagram, parts[0].iov_base);
     parts[1].iov_base = payload ? (void *)payload : memset(room, 0, bytes);
@@ -152,7 +128,9 @@ static void emit(rw_udp_link *link, uint32_t socket, const rw_socket_address *to
 void rw_udp_transmit(rw_udp_link *link, rw_udp_path *path, rw_datagram *datagram,
                      const uint8_t *payload, uint32_t bytes) {
     datagram->path = path->ends.near;
-    datagram->epoch = path->epoch;
+    datagram->is_sprayed = !path->queue_pair->path;
+    datagram->epoch =
+        datagram->is_sprayed ? rw_udp_port_of(link, path)->sent : path->queue_pair->epoch;
     datagram->counter = ++path->counter;
     emit(link, path->ends.near, &path->to, datagram, payload, bytes);
 }

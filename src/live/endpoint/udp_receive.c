@@ -10,10 +10,10 @@ static bool is_within(const rw_receiver *receiver, uint32_t number, int64_t wind
     return expanded >= 0 && expanded - receiver->expected < window;
 }
 
-static bool is_valid_data(const rw_udp_link *link, const rw_udp_rx_path *rx_path,
+static bool is_valid_data(const rw_udp_link *link, const rw_receiver *receiver,
                           const rw_datagram *data, uint32_t bytes) {
     return data->offset + bytes <= data->envelope.bytes &&
-           is_within(&rx_path->receiver, data->psn, PSN_WINDOW) &&
+           is_within(receiver, data->psn, PSN_WINDOW) &&
            is_within(&link->serials, data->serial, SERIAL_WINDOW);
 }
 
@@ -26,24 +26,36 @@ static bool is_new(rw_udp_link *link, const rw_datagram *data, rw_time now) {
     return outcome & RW_PLACE;
 }
 
-/* True for new data. */
-static bool on_request(rw_udp_link *link, const rw_datagram *request, uint32_t bytes,
-                       rw_udp_arrival arrival) {
+/* The receiving end of the queue pair that sent a request; NULL if that one has been replaced. */
+static rw_receiver *receiver_of(rw_udp_link *link, const rw_datagram *request) {
     rw_udp_rx_path *rx_path = &link->rx_paths[request->path];
-    bool is_data = request->kind == RW_DATAGRAM_DATA;
-    if (request->kind == RW_DATAGRAM_PING) {
-        rw_udp_transmit_reply(link, request, &(rw_datagram){RW_DATAGRAM_PONG, .cumulative = bytes},
-                              arrival.at);
-        return false;
+    if (request->is_sprayed) {
+        /* Each burst asks for an acknowledgement, so one that comes late needs none for each of its
+         * packets. */
+        link->sprayed.end_wants_ack = false;
+        return &link->sprayed;
     }
     if ((int16_t)(request->epoch - rx_path->epoch) > 0) {
         rw_receiver_fini(&rx_path->receiver);
         rx_path->receiver = (rw_receiver){0};
         rx_path->epoch = request->epoch;
     }
-    if (request->epoch != rx_path->epoch)
+    return request->epoch == rx_path->epoch ? &rx_path->receiver : NULL;
+}
+
+/* True for new data. */
+static bool on_request(rw_udp_link *link, const rw_datagram *request, uint32_t bytes,
+                       rw_udp_arrival arrival) {
+    bool is_data = request->kind == RW_DATAGRAM_DATA;
+    if (request->kind == RW_DATAGRAM_PING) {
+        rw_udp_transmit_reply(link, request, &(rw_datagram){RW_DATAGRAM_PONG, .cumulative = bytes},
+                              arrival.at);
         return false;
-    if (is_data && !is_valid_data(link, rx_path, request, bytes)) {
+    }
+    rw_receiver *receiver = receiver_of(link, request);
+    if (!receiver)
+        return false;
+    if (is_data && !is_valid_data(link, receiver, request, bytes)) {
         link->context->malformed++;
         return false;
     }
@@ -51,8 +63,7 @@ static bool on_request(rw_udp_link *link, const rw_datagram *request, uint32_t b
                              .flags = request->flags | (arrival.marked ? RW_MARKED : 0),
                              .psn = request->psn,
                              .payload = (uint16_t)bytes};
-    unsigned outcome =
-        rw_receiver_receive(&rx_path->receiver, &link->transport, &header, arrival.at, &ack);
+    unsigned outcome = rw_receiver_receive(receiver, &link->transport, &header, arrival.at, &ack);
     if (outcome & RW_REPLY)
         rw_udp_transmit_reply(link, request,
                               &(rw_datagram){RW_DATAGRAM_ACK, ack.flags,
@@ -79,6 +90,11 @@ static void on_reply(rw_udp_link *link, const rw_datagram *reply, uint8_t *bytes
     if (!rw_udp_open_datagram(link, reply, path ? &path->reply_window : NULL, &bytes, &size))
         return;
     link->deadline = 0;
+    if (!path->queue_pair->path) {
+        rw_udp_port *port = rw_udp_port_of(link, path);
+        if ((uint16_t)(port->sent - reply->epoch) < (uint16_t)(port->sent - port->answered))
+            port->answered = reply->epoch;
+    }
     (reply->kind == RW_DATAGRAM_ACK ? rw_udp_on_ack : rw_udp_on_pong)(
         link, path, reply, arrived_at - reply->held_ns * RW_NS);
 }

@@ -1,7 +1,7 @@
 /* A window that holds the queueing delay near a target, after Swift (Kumar et al., SIGCOMM 2020),
  * and that also yields to ECN marks. It needs to know no link's rate. The gains are our own, for a
  * connection of many paths, each with one such window. */
-#include "transport/congestion/swift.h"
+#include <railweave/plugin.h>
 
 #define MOST_WINDOW (256 * RW_KIB)
 #define STEP_PACKETS 0.25 /* The additive increase in each round trip. */
@@ -15,20 +15,23 @@
 
 enum { FIRST_PACKETS = 2, CALM_WINDOWS = 8 };
 
+typedef struct {
+    rw_time target;
+} swift_params;
+
 static void derive(void *params, const rw_transport *transport) {
-    rw_swift_params *p = params;
+    swift_params *p = params;
     p->target = p->target ? p->target : transport->round_trip;
 }
 
-#define AT(field) offsetof(rw_swift_params, field)
+#define AT(field) offsetof(swift_params, field)
 
 static const rw_param rows[] = {
     {"target", RW_PARAM_TIME, AT(target), RW_NS, RW_SECOND, .derived = "one round trip",
      .help = "The queueing delay to aim for; the live library uses 2.5ms"},
 };
 
-static const rw_param_group keys = {"swift", sizeof(rw_swift_params), rows, RW_LENGTH(rows),
-                                    derive};
+static const rw_param_group keys = {"swift", sizeof(swift_params), rows, RW_LENGTH(rows), derive};
 
 typedef struct {
     double window;     /* Below one packet, it is kept by pacing. */
@@ -38,7 +41,7 @@ typedef struct {
 } swift;
 
 static rw_time target_of(const rw_limits *limits) {
-    return ((const rw_swift_params *)limits->params)->target;
+    return ((const swift_params *)limits->params)->target;
 }
 
 /* The limit also covers packets whose acknowledgements are queued on the way back. Without that,
