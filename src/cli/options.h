@@ -45,7 +45,7 @@ enum {
     RW_OPTION("seed", 0, RW_OPTION_SEED, "N", "the seed of every hash and random choice")
 #define RW_SCENARIO_ROWS                                                                        \
     RW_OPTION("fabric", 0, RW_OPTION_FABRIC, "FILE",                                            \
-              "an htsim, SimAI or HPCC topology, in place of the fabric"),                      \
+              "cables, LLDP or a simulator's topology, as the fabric"),                         \
         RW_OPTION("stack", 0, RW_OPTION_STACK, "NAME", "the same as --set network.stack=NAME"), \
         RW_SET_ROW, RW_PLUGIN_ROW
 #define RW_SIMULATION_ROWS                                                                \

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "base/suggest.h"
+#include "fabric/cabling/cabling.h"
 
 /* The N of a name such as "gpuN", capped at RW_MAX_GPUS; RW_NONE if the name has another form. */
 static uint32_t number_after(const char *prefix, const char *name) {
@@ -41,17 +42,85 @@ static rw_status fail_unknown_device(const rw_fabric *fabric, const char *name, 
                       fabric->gpus - 1, name, rw_suggestion_advice(&suggestion));
 }
 
+/* A host's own name comes before "gpuN", since operators call hosts gpu01 too. */
+static rw_status find_cabled_device(const rw_fabric *fabric, const char *name, rw_where where,
+                                    uint32_t *device, rw_diag *diag) {
+    const char *const *nics = fabric->cabling->nic_names;
+    uint32_t host = rw_cabled_host_named(fabric->cabling, name), each = fabric->host.nics;
+    *device = host != RW_NONE ? host * each : rw_cabled_device_named(fabric, name);
+    if (host != RW_NONE && each > 1)
+        return rw_fail_at(diag, where, "%.60s has %u NICs; name one, from %.100s to %.100s", name,
+                          each, nics[*device], nics[*device + each - 1]);
+    if (*device == RW_NONE && rw_gpu_named(name) < fabric->gpus)
+        *device = rw_own_nic(fabric, rw_gpu_named(name));
+    if (*device != RW_NONE)
+        return RW_OK;
+    rw_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < fabric->switches.count; i++)
+        rw_suggestion_offer(&suggestion, fabric->switches.items[i].name);
+    for (uint32_t nic = 0; nic < fabric->nics; nic++)
+        rw_suggestion_offer(
+            &suggestion, strchr(name, '/') ? nics[nic] : fabric->cabling->host_names[nic / each]);
+    return rw_fail_at(diag, where, "the fabric has no device or port '%.60s'; %s", name,
+                      rw_suggestion_advice(&suggestion));
+}
+
 rw_status rw_device_named(const rw_fabric *fabric, const char *name, rw_where where,
                           uint32_t *device, rw_diag *diag) {
+    if (fabric->cabling)
+        return find_cabled_device(fabric, name, where, device, diag);
     uint32_t gpu = rw_gpu_named(name);
     if (gpu < fabric->gpus) {
-        *device = rw_nic_of_gpu(fabric, gpu);
+        *device = rw_own_nic(fabric, gpu);
         return RW_OK;
     }
     for (*device = fabric->nics; *device < rw_device_count(fabric); ++*device)
         if (strcasecmp(name, fabric->switches.items[*device - fabric->nics].name) == 0)
             return RW_OK;
     return fail_unknown_device(fabric, name, where, diag);
+}
+
+/* The only NIC of the named host that has a cable to the named device, or else RW_NONE. */
+static uint32_t only_nic_at(const rw_fabric *fabric, const char *host_name, const char *far_name) {
+    uint32_t host = rw_cabled_host_named(fabric->cabling, host_name), found = RW_NONE;
+    uint32_t far = rw_cabled_device_named(fabric, far_name), each = fabric->host.nics;
+    uint32_t far_port = rw_cabled_port_named(fabric, far_name);
+    if (host == RW_NONE)
+        return RW_NONE;
+    for (uint32_t p = fabric->first_port[(size_t)host * each];
+         p < fabric->first_port[(size_t)(host + 1) * each]; p++) {
+        if (far_port != RW_NONE ? fabric->ports[p].peer != far_port
+                                : rw_peer_device(fabric, p) != far)
+            continue;
+        if (found != RW_NONE && found != fabric->ports[p].device)
+            return RW_NONE;
+        found = fabric->ports[p].device;
+    }
+    return found;
+}
+
+rw_status rw_link_named(const rw_fabric *fabric, const char *a, const char *b, rw_where where,
+                        rw_named_link *link, rw_diag *diag) {
+    const char *names[2] = {a, b};
+    link->cable = RW_NONE;
+    for (int end = 0; end < 2; end++) {
+        link->devices[end] =
+            fabric->cabling ? only_nic_at(fabric, names[end], names[!end]) : RW_NONE;
+        if (link->devices[end] == RW_NONE)
+            RW_TRY(rw_device_named(fabric, names[end], where, &link->devices[end], diag));
+    }
+    for (int end = 0; end < 2 && fabric->cabling; end++) {
+        uint32_t port = rw_cabled_port_named(fabric, names[end]);
+        /* A NIC may have the name of its first port, and then stands for all of them. */
+        if (port != RW_NONE && rw_peer_device(fabric, port) == link->devices[!end])
+            link->cable = fabric->ports[port].cable;
+        else if (port != RW_NONE && link->devices[end] >= fabric->nics)
+            return rw_fail_at(
+                diag, where, "the cable in %.100s does not lead to %.100s, but to %.100s",
+                names[end], names[!end],
+                rw_device_name(fabric, rw_peer_device(fabric, port), &(rw_name_buffer){""}));
+    }
+    return RW_OK;
 }
 
 static rw_status count_hosts(const rw_custom *custom, uint32_t *hosts, rw_diag *diag) {

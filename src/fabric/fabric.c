@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/cabling/cabling.h"
+
 static rw_status check_limit(double count, double limit, const char *what, rw_where where,
                              rw_diag *diag) {
     if (count > limit)
@@ -104,6 +106,39 @@ static rw_rate ample_pcie(const rw_fabric *fabric) {
     return RW_MAX(fastest / 25 * 32, RW_MIN_RATE);
 }
 
+/* NCCL leaves out a NIC whose port is down, and gives its GPU the nearest other. NICs whose numbers
+ * differ only in low bits are taken to be near, as those on one PCIe switch are. */
+static void choose_stand_ins(rw_fabric *fabric, uint32_t first) {
+    uint32_t wards[RW_MAX_GPUS_PER_HOST] = {0}, count = fabric->host.nics;
+    for (uint32_t nic = 0; nic < count; nic++) {
+        uint32_t best = nic, least = RW_NONE;
+        for (uint32_t other = 0; other < count && !rw_ports_of(fabric, first + nic); other++) {
+            uint32_t cost = wards[other] * 2 * RW_MAX_GPUS_PER_HOST + (nic ^ other);
+            if (rw_ports_of(fabric, first + other) && cost < least) {
+                least = cost;
+                best = other;
+            }
+        }
+        wards[best] += best != nic;
+        fabric->stand_ins[first + nic] = first + best;
+    }
+}
+
+/* False when memory is short. */
+static bool find_stand_ins(rw_fabric *fabric) {
+    uint32_t nic = 0;
+    free(fabric->stand_ins);
+    fabric->stand_ins = NULL;
+    while (nic < fabric->nics && rw_ports_of(fabric, nic))
+        nic++;
+    if (nic == fabric->nics || fabric->host.nics == 1 || !fabric->cables.count)
+        return true;
+    fabric->stand_ins = RW_NEW(uint32_t, fabric->nics);
+    for (uint32_t host = 0; fabric->stand_ins && host < fabric->hosts; host++)
+        choose_stand_ins(fabric, host * fabric->host.nics);
+    return fabric->stand_ins != NULL;
+}
+
 rw_status rw_fabric_finish(rw_fabric *fabric, rw_where defined_at, rw_diag *diag) {
     fabric->ports = RW_NEW(rw_port, rw_port_count(fabric));
     fabric->first_port = RW_NEW(uint32_t, rw_device_count(fabric) + 1);
@@ -119,6 +154,8 @@ rw_status rw_fabric_finish(rw_fabric *fabric, rw_where defined_at, rw_diag *diag
                 diag, defined_at, "%s has %u cables, and a NIC takes at most %d; is it a switch?",
                 rw_device_name(fabric, nic, &name), rw_ports_of(fabric, nic), RW_MAX_NIC_PORTS);
     }
+    if (!find_stand_ins(fabric))
+        return rw_fail_memory(diag);
     if (!fabric->host.pcie)
         fabric->host.pcie = ample_pcie(fabric);
     fabric->nvlink_domain = fabric->host.nvlink ? fabric->host.gpus : 1;
@@ -132,6 +169,8 @@ void rw_fabric_free(rw_fabric *fabric) {
     free(fabric->ports);
     free(fabric->first_port);
     free(fabric->gpu_of_node.items);
+    free(fabric->stand_ins);
+    rw_cabling_free(fabric->cabling);
     rw_arena_free(&fabric->names);
     *fabric = (rw_fabric){0};
 }
@@ -139,8 +178,20 @@ void rw_fabric_free(rw_fabric *fabric) {
 const char *rw_device_name(const rw_fabric *fabric, uint32_t device, rw_name_buffer *buffer) {
     if (device >= fabric->nics)
         return fabric->switches.items[device - fabric->nics].name;
+    if (fabric->cabling)
+        return fabric->cabling->nic_names[device];
     (void)snprintf(buffer->text, sizeof buffer->text, "gpu%u", rw_first_gpu_of_nic(fabric, device));
     return buffer->text;
+}
+
+rw_gpu_label rw_gpu_name(const rw_fabric *fabric, uint32_t gpu) {
+    rw_gpu_label name = {""};
+    if (fabric->cabling)
+        rw_append(name.text, sizeof name.text, "%.63s/",
+                  fabric->cabling->host_names[rw_host_of_gpu(fabric, gpu)]);
+    rw_append(name.text, sizeof name.text, "gpu%u",
+              fabric->cabling ? gpu % fabric->host.gpus : gpu);
+    return name;
 }
 
 rw_rate rw_port_rate(const rw_fabric *fabric, uint32_t port) {

@@ -89,6 +89,10 @@ typedef struct {
     uint32_t *first_port; /* By device, with one more entry at the end. */
     /* For a file that numbers hosts and switches together: each node's GPU, or RW_NONE. */
     RW_VECTOR(uint32_t) gpu_of_node;
+    /* By NIC: itself, or if it has no cable the NIC of its host that its GPUs use instead. NULL if
+     * no NIC needs one. */
+    uint32_t *stand_ins;
+    struct rw_cabling *cabling; /* The operator's names, if it was read from them; else NULL. */
     rw_arena names;
 } rw_fabric;
 
@@ -116,8 +120,16 @@ typedef struct {
     char text[16];
 } rw_name_buffer;
 
-/* A NIC is named after its first GPU. The result may point into `buffer`. */
+/* A NIC has the operator's name, or else that of its first GPU. The result may point into
+ * `buffer`. */
 const char *rw_device_name(const rw_fabric *fabric, uint32_t device, rw_name_buffer *buffer);
+
+typedef struct {
+    char text[80];
+} rw_gpu_label;
+
+/* "gpu19", or with the operator's names "node2/gpu3". */
+rw_gpu_label rw_gpu_name(const rw_fabric *fabric, uint32_t gpu);
 
 /* The rate at which a port can send: its cable's, unless PCIe holds a NIC at either end to less. */
 rw_rate rw_port_rate(const rw_fabric *fabric, uint32_t port);
@@ -215,8 +227,14 @@ static inline rw_rate rw_pair_link_rate(const rw_fabric *fabric, uint32_t link) 
 }
 
 /* GPUs that share a NIC are consecutive. */
-static inline uint32_t rw_nic_of_gpu(const rw_fabric *fabric, uint32_t gpu) {
+static inline uint32_t rw_own_nic(const rw_fabric *fabric, uint32_t gpu) {
     return (uint32_t)((uint64_t)gpu * fabric->host.nics / fabric->host.gpus);
+}
+
+/* The NIC that carries a GPU's traffic: its own, unless that has no cable. */
+static inline uint32_t rw_nic_of_gpu(const rw_fabric *fabric, uint32_t gpu) {
+    uint32_t own = rw_own_nic(fabric, gpu);
+    return fabric->stand_ins ? fabric->stand_ins[own] : own;
 }
 
 static inline uint32_t rw_first_gpu_of_nic(const rw_fabric *fabric, uint32_t nic) {

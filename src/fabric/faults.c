@@ -11,6 +11,8 @@ rw_status rw_faults_add(rw_faults *faults, const rw_fabric *fabric, rw_fault fau
     assert(fault.kind < RW_FAULT_KINDS && (fault.kind != RW_FLAP || fault.period > fault.down_for));
     *cables = 0;
     for (uint32_t p = fabric->first_port[device]; p < fabric->first_port[device + 1]; p++) {
+        if (fault.only_cable && fault.only_cable != fabric->ports[p].cable + 1)
+            continue;
         if ((other != RW_NONE && rw_peer_device(fabric, p) != other) || ++*cables > most)
             continue;
         if (faults->hits.count == RW_MAX_CABLES)

@@ -18,6 +18,7 @@ typedef struct {
     rw_rate rate;
     uint32_t devices[2]; /* The second is RW_NONE when all cables of a switch are hit. */
     rw_where where;
+    uint32_t only_cable; /* Of those between the devices, plus 1; or 0 for any. */
 } rw_fault;
 
 /* Whether routing learns of the fault. The other kinds are silent: the link stays up. */

@@ -28,7 +28,8 @@ static rw_status read_any(rw_tokenizer *words, rw_fabric *fabric) {
         "not a topology, since its first line has %u word%s: htsim's begins with "
         "'Nodes', HPCC's with 'nodes switches links', PowerTCP's with 'nodes switches "
         "ToRs links', Reverie's with those and two rates, and SimAI's with 5 numbers "
-        "and a GPU type",
+        "and a GPU type. Nor is it a cable list with the columns a_device,a_port,b_device,b_port, "
+        "LLDP output, or the output of ibnetdiscover",
         header_words, header_words == 1 ? "" : "s");
 }
 

@@ -68,7 +68,7 @@ typedef struct {
 static rw_status find_end(const change *c, const char *name, cable_end *e) {
     const rw_fabric *fabric = &c->lab->scenario->model.fabric;
     uint32_t gpu = rw_gpu_named(name);
-    *e = (cable_end){RW_NONE, gpu < fabric->gpus ? rw_nic_of_gpu(fabric, gpu) : RW_NONE};
+    *e = (cable_end){RW_NONE, gpu < fabric->gpus ? rw_own_nic(fabric, gpu) : RW_NONE};
     return e->nic == RW_NONE ? rw_find_lab_device(c->lab, name, &e->device, c->diag) : RW_OK;
 }
 

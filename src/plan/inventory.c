@@ -77,8 +77,7 @@ static rw_status add_alias(reader *r, const char *alias) {
                                          : r->plan->ports.items[owner].name);
 }
 
-/* Why the generated scripts and configurations cannot use that name for a port, or NULL. */
-static const char *why_reserved(const char *name) {
+const char *rw_why_port_name_is_reserved(const char *name) {
     struct in_addr address;
     if (!strcmp(name, "lo"))
         return "the loopback interface";
@@ -98,10 +97,10 @@ static rw_status take_name(reader *r, const char *name) {
                           "'%.60s' goes into configurations, so it may have only %zu letters, "
                           "digits, and inside also '.', '_' and '-'; put it under alias instead",
                           name, most);
-    if (r->port != RW_NONE && why_reserved(name))
+    if (r->port != RW_NONE && rw_why_port_name_is_reserved(name))
         return rw_fail_at(r->diag, r->where,
                           "'%s' is %s; give the name of the physical port, such as ens1f0", name,
-                          why_reserved(name));
+                          rw_why_port_name_is_reserved(name));
     if (r->port == RW_NONE)
         RW_TRY(check_agreement(r, HOSTNAME, r->device,
                                strcmp(name, r->plan->devices.items[r->device].name) != 0,

@@ -5,6 +5,8 @@
 #include <strings.h>
 
 #include "base/formatted.h"
+#include "fabric/cabling/cabling.h"
+#include "plan/inventory.h"
 
 #define DIGITS "0123456789"
 
@@ -114,23 +116,25 @@ static bool survives_csv_round_trip(const char *name) {
     return strcmp(shown, name) == 0 && !strchr("' ", name[0]) && name[strlen(name) - 1] != ' ';
 }
 
-/* Makes a unique host name for a switch whose name is not plain. The CSV tables keep the user's
+/* Makes a unique host name for a device whose name is not plain. The CSV tables keep the user's
  * name, unless `verify` could not read it back from them. */
 static rw_status give_hostname(rw_plan *plan, uint32_t index, rw_diag *diag) {
     rw_plan_device *device = &plan->devices.items[index];
-    rw_label stem = rw_plain_name(device->name, "switch");
+    const char *kind = rw_is_server(device) ? "host" : "switch";
+    rw_label stem = rw_plain_name(device->name, kind);
+    uint32_t number = rw_is_server(device) ? index : index - plan->servers;
     const char *given = device->name;
     uint32_t owner = RW_NONE;
     for (uint32_t tried = 0; owner != index; tried++) {
-        device->hostname = rw_arena_print(&plan->arena, tried ? "%s-%u" : "%s", stem.text,
-                                          index - plan->servers + tried - 1);
+        device->hostname =
+            rw_arena_print(&plan->arena, tried ? "%s-%u" : "%s", stem.text, number + tried - 1);
         RW_TRY(register_name(plan, index, RW_NONE, device->hostname, &owner, diag));
     }
     RW_TRY(register_name(plan, index, RW_NONE, given, &owner, diag));
     if (owner != index || !survives_csv_round_trip(given))
         device->name = device->hostname;
     rw_warn(diag, plan->scenario->fabric_settings.section.where,
-            "'%.60s' cannot be a host name here, so that switch is configured as %s", given,
+            "'%.60s' cannot be a host name here, so that %s is configured as %s", given, kind,
             device->hostname);
     return RW_OK;
 }
@@ -145,17 +149,32 @@ static rw_status name_devices(rw_plan *plan, rw_diag *diag) {
             rw_arena_print(&plan->arena, "%s%u", rw_role_names[device->role], device->index);
         RW_TRY(register_name(plan, i, RW_NONE, device->name, &owner, diag));
     }
-    for (uint32_t i = plan->servers; i < plan->devices.count; i++) {
+    for (uint32_t i = 0; i < plan->devices.count; i++) {
         rw_plan_device *device = &plan->devices.items[i];
-        if (!rw_is_plain_name(device->name, RW_MAX_HOSTNAME))
+        if (device->hostname || !rw_is_plain_name(device->name, RW_MAX_HOSTNAME))
             continue;
         RW_TRY(register_name(plan, i, RW_NONE, device->name, &owner, diag));
         device->hostname = owner == i ? device->name : NULL;
     }
-    for (uint32_t i = plan->servers; i < plan->devices.count; i++)
+    for (uint32_t i = 0; i < plan->devices.count; i++)
         if (!plan->devices.items[i].hostname)
             RW_TRY(give_hostname(plan, i, diag));
     return RW_OK;
+}
+
+/* A port of a cabled fabric keeps the operator's name, as an alias if no configuration can take it.
+ */
+static void adopt_port_names(rw_plan *plan) {
+    const rw_fabric *fabric = &plan->scenario->model.fabric;
+    for (uint32_t p = 0; fabric->cabling && p < rw_port_count(fabric); p++) {
+        rw_plan_port *port = &plan->ports.items[p];
+        const char *name = fabric->cabling->cables.items[p / 2]
+                               .ports[fabric->cables.items[p / 2].ends[1] == port->simulated];
+        if (name && rw_is_plain_name(name, RW_MAX_INTERFACE) && !rw_why_port_name_is_reserved(name))
+            port->name = name;
+        else
+            port->alias = name;
+    }
 }
 
 rw_status rw_name_parts(rw_plan *plan, rw_diag *diag) {
@@ -170,6 +189,7 @@ rw_status rw_name_parts(rw_plan *plan, rw_diag *diag) {
         if (!port->name)
             return rw_fail_memory(diag);
     }
+    adopt_port_names(plan);
     return name_devices(plan, diag);
 }
 
@@ -177,9 +197,12 @@ rw_status rw_index_ports(rw_plan *plan, rw_diag *diag) {
     uint32_t owner = 0;
     if (rw_names_count(&plan->port_names))
         return RW_OK;
-    for (uint32_t p = 0; p < plan->ports.count; p++)
-        RW_TRY(register_name(plan, plan->ports.items[p].device, p, plan->ports.items[p].name,
-                             &owner, diag));
+    for (uint32_t p = 0; p < plan->ports.count; p++) {
+        const rw_plan_port *port = &plan->ports.items[p];
+        RW_TRY(register_name(plan, port->device, p, port->name, &owner, diag));
+        if (port->alias)
+            RW_TRY(register_name(plan, port->device, p, port->alias, &owner, diag));
+    }
     return RW_OK;
 }
 

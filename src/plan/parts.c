@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "fabric/cabling/cabling.h"
+
 /* One of the plan's two networks: the training network or the front end. */
 typedef struct {
     const rw_fabric *fabric;
@@ -115,7 +117,9 @@ static void add_cables(rw_plan *plan, const network *n, uint32_t *first_ports) {
         const rw_link *link = &fabric->cables.items[c].link;
         add_cable(plan, describe_port(plan, n, first_ports[c]),
                   describe_port(plan, n, fabric->ports[first_ports[c]].peer),
-                  (rw_plan_cable){link->rate, stated_length(plan, link)});
+                  (rw_plan_cable){link->rate, fabric->cabling
+                                                  ? fabric->cabling->cables.items[c].length
+                                                  : stated_length(plan, link)});
     }
 }
 
@@ -233,7 +237,9 @@ static rw_status list(rw_plan *plan, rw_fabric *spare, uint32_t *last, rw_diag *
     plan->servers = (uint32_t)servers;
     for (uint32_t i = 0; i < servers; i++) {
         rw_device_role spare_role = i < fabric->hosts + backups ? RW_ROLE_BACKUP : RW_ROLE_STORAGE;
-        add_device(plan, i < fabric->hosts ? RW_ROLE_HOST : spare_role, NULL, 0);
+        bool is_named = fabric->cabling && i < fabric->hosts;
+        add_device(plan, i < fabric->hosts ? RW_ROLE_HOST : spare_role,
+                   is_named ? fabric->cabling->host_names[i] : NULL, 0);
     }
     RW_TRY(add_network(plan, &(network){.fabric = fabric, .clos = c}, last, diag));
     if (c)

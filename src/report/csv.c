@@ -6,6 +6,7 @@
 #include "analysis/arrivals.h"
 #include "analysis/bound.h"
 #include "base/csv.h"
+#include "fabric/cabling/cabling.h"
 #include "report/report.h"
 
 /* Much faster than fprintf, which matters for files with a row for each link or bin. */
@@ -43,6 +44,13 @@ static const char *end_of_row(const rw_result *result) {
     return rw_has_packets(result) ? "" : ",0";
 }
 
+/* A fabric with the operator's names ends each row with two more columns. */
+static void write_names(const char *from, const char *to, FILE *out) {
+    fputc(',', out);
+    rw_write_cell(from, ',', out);
+    rw_write_cell(to, '\n', out);
+}
+
 /* `least` is the flow's least time alone, or NULL if the row is no plain flow. */
 static void write_flow(const rw_result *result, const rw_traffic *traffic, const rw_time *least,
                        FILE *out) {
@@ -56,13 +64,18 @@ static void write_flow(const rw_result *result, const rw_traffic *traffic, const
     fprintf(out, ",%" PRIu64 "%s,", traffic->retransmitted, end_of_row(result));
     if (least && rw_traffic_finished(traffic))
         fprintf(out, "%.6g", rw_slowdown_of(traffic->end - traffic->start, *least));
-    fputc('\n', out);
+    const rw_fabric *fabric = &result->model->fabric;
+    if (fabric->cabling)
+        write_names(fabric->cabling->host_names[rw_host_of_gpu(fabric, traffic->from)],
+                    fabric->cabling->host_names[rw_host_of_gpu(fabric, traffic->to)], out);
+    else
+        fputc('\n', out);
 }
 
 bool rw_write_flows_csv(const rw_result *result, FILE *out) {
     const rw_workload *workload = &result->model->workload;
-    fprintf(out, "job,src,dst,bytes,start_us,end_us,retransmitted%s,slowdown\n",
-            end_of_header(result));
+    fprintf(out, "job,src,dst,bytes,start_us,end_us,retransmitted%s,slowdown%s\n",
+            end_of_header(result), result->model->fabric.cabling ? ",src_host,dst_host" : "");
     for (uint32_t index = 0; index < workload->job_count; index++) {
         const rw_job_result *job = &result->jobs[index];
         bool is_plain = !rw_has_programs(&workload->jobs[index]);
@@ -80,9 +93,10 @@ bool rw_write_flows_csv(const rw_result *result, FILE *out) {
 void rw_write_links_csv(const rw_result *result, FILE *out) {
     const rw_fabric *fabric = &result->model->fabric;
     const char *ending = end_of_row(result);
-    fprintf(out,
-            "from,to,gbps,bytes,utilization,mean_queue_bytes,max_queue_bytes,dropped,paused_us%s\n",
-            end_of_header(result));
+    fprintf(
+        out,
+        "from,to,gbps,bytes,utilization,mean_queue_bytes,max_queue_bytes,dropped,paused_us%s%s\n",
+        end_of_header(result), fabric->cabling ? ",from_port,to_port" : "");
     for (uint32_t port = 0; port < rw_port_count(fabric); port++) {
         const rw_link_result *link = &result->links[port];
         rw_write_link_cells(fabric, port, out);
@@ -92,6 +106,10 @@ void rw_write_links_csv(const rw_result *result, FILE *out) {
                 link->max_queue, link->dropped);
         rw_write_microseconds(link->paused, out);
         fputs(ending, out);
-        fputc('\n', out);
+        if (fabric->cabling)
+            write_names(rw_cabled_port_name(fabric, port),
+                        rw_cabled_port_name(fabric, fabric->ports[port].peer), out);
+        else
+            fputc('\n', out);
     }
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/verdict.h"
+#include "report/cabling.h"
 #include "report/goodput.h"
 #include "report/json_values.h"
 #include "report/report.h"
@@ -235,6 +236,7 @@ bool rw_write_json(const rw_result *result, const rw_diag *diag, FILE *out) {
         rw_json_put(&root, "interrupted", json_true());
     rw_json_put(&root, "time_us", rw_json_microseconds(result->time));
     rw_json_put(&root, "fabric", rw_json_counts(parts, sizes, RW_LENGTH(parts)));
+    rw_put_cabling(&root, fabric);
     rw_json_put(&root, "jobs", jobs);
     rw_json_put(&root, "packets", rw_json_counts(rw_counter_names, result->counters, RW_COUNTERS));
     rw_json_put(&root, "drops", rw_json_counts(rw_drop_names, result->drops, RW_DROP_REASONS));

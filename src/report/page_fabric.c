@@ -152,6 +152,13 @@ static bool find_sharers_jobs(drawing *d) {
     return true;
 }
 
+/* The operator's name, or else the number of its first GPU, which keeps a large page small. */
+static json_t *nic_data(const rw_fabric *fabric, uint32_t nic) {
+    rw_name_buffer name;
+    return fabric->cabling ? rw_name_data(rw_device_name(fabric, nic, &name))
+                           : rw_json_count(rw_first_gpu_of_nic(fabric, nic));
+}
+
 static json_t *sharers_data(const drawing *d, uint32_t port) {
     rw_sharer ranked[RW_KEPT_SHARERS];
     json_t *list = json_array();
@@ -159,13 +166,12 @@ static json_t *sharers_data(const drawing *d, uint32_t port) {
         const rw_map_entry *job =
             rw_map_find(&d->job_of_pair, rw_pair_label(ranked[i].from, ranked[i].to));
         double share = ranked[i].bytes / d->result->recording->sharers[port].bytes;
-        rw_json_append(&list, json_pack("[i, i, i, i]",
-                                        (int)rw_first_gpu_of_nic(d->fabric, ranked[i].from),
-                                        (int)rw_first_gpu_of_nic(d->fabric, ranked[i].to),
-                                        (int)(1000 * share + 0.5),
-                                        !job                        ? 0
-                                        : job->number == UINT64_MAX ? -1
-                                                                    : (int)job->number - 1));
+        rw_json_append(&list,
+                       json_pack("[o, o, i, i]", nic_data(d->fabric, ranked[i].from),
+                                 nic_data(d->fabric, ranked[i].to), (int)(1000 * share + 0.5),
+                                 !job                        ? 0
+                                 : job->number == UINT64_MAX ? -1
+                                                             : (int)job->number - 1));
     }
     return list;
 }

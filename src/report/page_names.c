@@ -1,4 +1,5 @@
 /* The names of jobs, devices and links on the page. */
+#include "fabric/cabling/cabling.h"
 #include "report/page_data.h"
 
 json_t *rw_name_data(const char *name) {
@@ -29,7 +30,9 @@ json_t *rw_link_name_data(const rw_fabric *fabric, uint32_t port) {
     }
     char name[RW_MESSAGE_BYTES] = "";
     append_pair(name, fabric, device, peer);
-    if (parallel > 1)
+    if (parallel > 1 && fabric->cabling && *rw_cabled_port_name(fabric, port))
+        rw_append(name, sizeof name, " (%s)", rw_cabled_port_name(fabric, port));
+    else if (parallel > 1)
         rw_append(name, sizeof name, " #%u", number);
     return rw_json_printable(name);
 }

@@ -1,4 +1,5 @@
 #include "analysis/verdict.h"
+#include "report/cabling.h"
 #include "report/html.h"
 #include "report/page.h"
 #include "report/page_data.h"
@@ -50,6 +51,11 @@ bool rw_write_run_page(const rw_result *result, const rw_diag *diag, FILE *out) 
     for (uint32_t i = 0; i < result->verdict->finding_count; i++)
         write_finding(result, &result->verdict->findings[i], out);
     fputs("</ol>\n", out);
+    if (result->model->fabric.cabling) {
+        char shape[RW_MESSAGE_BYTES] = "The fabric is from ";
+        rw_describe_cabling(&result->model->fabric, shape, sizeof shape);
+        rw_html_element("p class=\"note\"", shape, out);
+    }
     json_t *data = json_pack("{s:s}", "kind", "run");
     rw_json_put(&data, "setting", setting_data(result));
     rw_json_put(&data, "packets", rw_json_counts(rw_counter_names, result->counters, RW_COUNTERS));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/verdict.h"
+#include "report/cabling.h"
 #include "report/goodput.h"
 #include "report/report.h"
 #include "workload/training/step.h"
@@ -50,6 +51,17 @@ static rw_spelling size(uint64_t bytes) {
     return exact;
 }
 
+/* Breaks the text between words, so that it stays to the right of the labels. */
+static void write_wrapped(const char *label, const char *text, FILE *out) {
+    for (; *text; label = "") {
+        size_t length = strlen(text), room = LINE_WIDTH - MARGIN;
+        const char *space = length > room ? memrchr(text, ' ', room + 1) : NULL;
+        length = space ? (size_t)(space - text) : length;
+        fprintf(out, "%-*s%.*s\n", MARGIN, label, (int)length, text);
+        text += length + (space != NULL);
+    }
+}
+
 static void write_setting(const rw_result *result, FILE *out) {
     const rw_fabric *fabric = &result->model->fabric;
     const rw_network_settings *network = &result->model->network;
@@ -63,7 +75,13 @@ static void write_setting(const rw_result *result, FILE *out) {
                 fabric->nvlink_domain);
     if (oversubscription > 1.005)
         fprintf(out, ", oversubscribed %.3g:1", oversubscription);
-    fprintf(out, "\nnetwork     %s (%s, %s, %s, %s), on the %s engine\n", network->stack,
+    fputc('\n', out);
+    if (fabric->cabling) {
+        char shape[RW_MESSAGE_BYTES] = "";
+        rw_describe_cabling(fabric, shape, sizeof shape);
+        write_wrapped("  from", shape, out);
+    }
+    fprintf(out, "network     %s (%s, %s, %s, %s), on the %s engine\n", network->stack,
             network->transport.balance->module.name, network->transport.congestion->module.name,
             network->transport.recovery->module.name, rw_overflow_name(network->switching.overflow),
             result->engine);
@@ -248,7 +266,8 @@ static void write_bottleneck(const rw_result *result, FILE *out) {
     const char *label = "bottleneck ";
     rw_name_buffer from, to;
     if (local_busy > busy) {
-        fprintf(out, "%s gpu%u's %s, %.0f%% busy\n", label, result->busiest_gpu,
+        fprintf(out, "%s %s's %s, %.0f%% busy\n", label,
+                rw_gpu_name(fabric, result->busiest_gpu).text,
                 fabric->host.nvlink ? "NVLink" : "PCIe", 100 * local_busy);
         label = "  then     ";
     }
@@ -287,17 +306,6 @@ static void write_packets(const rw_result *result, FILE *out) {
             out,
             "            these are estimates, from %s that sent %.3g%% of the payload as packets\n",
             counted(result->samples, "sample", "s").text, 100 * result->packet_share);
-}
-
-/* Breaks the text between words, so that it stays to the right of the labels. */
-static void write_wrapped(const char *label, const char *text, FILE *out) {
-    for (; *text; label = "") {
-        size_t length = strlen(text), room = LINE_WIDTH - MARGIN;
-        const char *space = length > room ? memrchr(text, ' ', room + 1) : NULL;
-        length = space ? (size_t)(space - text) : length;
-        fprintf(out, "%-*s%.*s\n", MARGIN, label, (int)length, text);
-        text += length + (space != NULL);
-    }
 }
 
 static void write_verdict(const rw_result *result, FILE *out) {

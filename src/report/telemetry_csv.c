@@ -31,11 +31,13 @@ bool rw_write_pauses_csv(const rw_result *result, FILE *out) {
         rw_write_link_cells(fabric, link->port, out);
         rw_write_microseconds(link->paused, out);
         fprintf(out, ",%" PRIu64 ",", incidents->pauses);
+        char victims[RW_MAX_CELL_BYTES] = "";
+        rw_name_buffer from, to;
         for (uint32_t i = 0; i < incidents->victim_count; i++)
-            fprintf(out, "%sgpu%u>gpu%u", i ? " " : "",
-                    rw_first_gpu_of_nic(fabric, incidents->victims[i].from),
-                    rw_first_gpu_of_nic(fabric, incidents->victims[i].to));
-        fputc('\n', out);
+            rw_append(victims, sizeof victims, "%s%s>%s", i ? " " : "",
+                      rw_device_name(fabric, incidents->victims[i].from, &from),
+                      rw_device_name(fabric, incidents->victims[i].to, &to));
+        rw_write_cell(victims, '\n', out);
     }
     free(links);
     return true;

@@ -121,8 +121,9 @@ static bool write_rank(const rw_model *model, const rw_timeline *timeline, uint3
                        FILE *out) {
     uint32_t process = FIRST_JOB_PROCESS + timeline->job;
     char name[RW_MESSAGE_BYTES] = "";
-    rw_append(name, sizeof name, "rank %u (gpu%u)", timeline->rank,
-              model->workload.jobs[timeline->job].gpus[timeline->rank]);
+    rw_append(
+        name, sizeof name, "rank %u (%s)", timeline->rank,
+        rw_gpu_name(&model->fabric, model->workload.jobs[timeline->job].gpus[timeline->rank]).text);
     for (const rw_timeline_span *span = timeline->spans; span < timeline->spans + timeline->count;
          span++) {
         begin_span(process, thread, span->start, span->end, out);

@@ -62,8 +62,9 @@ static void list_unfinished(const rw_result *result, uint32_t index, char *text)
     for (size_t i = 0; i < job->traffic_count; i++) {
         unstarted += traffic[i].start == RW_NEVER;
         if (traffic[i].unfinished && named++ < NAMED_FLOWS)
-            rw_append(text, RW_MESSAGE_BYTES, "%sgpu%u -> gpu%u",
-                      named == 1 ? "; unfinished: " : ", ", traffic[i].from, traffic[i].to);
+            rw_append(text, RW_MESSAGE_BYTES, "%s%s -> %s", named == 1 ? "; unfinished: " : ", ",
+                      rw_gpu_name(&result->model->fabric, traffic[i].from).text,
+                      rw_gpu_name(&result->model->fabric, traffic[i].to).text);
     }
     if (named > NAMED_FLOWS)
         rw_append(text, RW_MESSAGE_BYTES, " and %zu more", named - NAMED_FLOWS);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fabric/bigraph.h"
+#include "fabric/cabling/cabling.h"
 #include "fabric/rewiring.h"
 #include "fabric/topology_file.h"
 #include "scenario/core_count.h"
@@ -22,6 +23,11 @@ enum {
     LAYS_CABLES = 1 << 8,
     LOCAL_LINKS = 1 << 9,
     NO_RATIO = 1 << 10,
+    CABLED = 1 << 11,
+    OWN_HARDWARE = 1 << 12,
+    OWN_HOSTS = 1 << 13,
+    UNRATED_HOST_CABLES = 1 << 14,
+    UNRATED_SWITCH_CABLES = 1 << 15,
 };
 static const char *const traits[] = {"a fabric that is not read from a file",
                                      "a generated topology, not 'custom'",
@@ -33,7 +39,12 @@ static const char *const traits[] = {"a fabric that is not read from a file",
                                      "more than one GPU in a host",
                                      "add_links, or a fabric that is not read from a file",
                                      "more than one GPU in a host or in an nvlink_domain",
-                                     "a fabric without oversubscription"};
+                                     "a fabric without oversubscription",
+                                     "a file with a real fabric's cables",
+                                     "a fabric that is not read from another simulator's file",
+                                     "a generated topology, or a file with a real fabric's cables",
+                                     "cables to hosts whose rates the file does not state",
+                                     "cables between switches whose rates the file does not state"};
 
 static const struct {
     const char *name;
@@ -63,6 +74,7 @@ static const char *gpu_name(uint32_t index) {
 
 #define AT(field) offsetof(rw_fabric_settings, field)
 #define HOSTS (DESCRIBED | GENERATED)
+#define UNRATED_CABLES (UNRATED_HOST_CABLES | UNRATED_SWITCH_CABLES)
 #define SHAPE (HOSTS | CLOS)
 
 static const rw_key keys[] = {
@@ -72,8 +84,15 @@ static const rw_key keys[] = {
              "defaults. bigraph is two sides of switches, each joined to all of the other side. "
              "custom is the graph in links"},
     {"file", RW_KEY_PATH, AT(file),
-     .help = "A topology file of htsim, SimAI or HPCC. It replaces the keys that describe the "
-             "hosts and the graph"},
+     .help = "A real fabric's cables, as a cable list, a folder of LLDP output or the output of "
+             "ibnetdiscover; or a topology file of htsim, SimAI or HPCC. It replaces the keys that "
+             "describe the graph"},
+    {"host_names", RW_KEY_TEXT, AT(host_names), .derived = "inferred", .needs = CABLED,
+     .help = "Shell patterns for the GPU hosts among the devices of a file, with spaces between. "
+             "Other servers are left out"},
+    {"nic_names", RW_KEY_TEXT, AT(nic_names), .derived = "inferred", .needs = CABLED,
+     .help = "Shell patterns for the hosts' ports on the training network, with spaces between, in "
+             "the order of their GPUs. Other ports are left out"},
     {"hosts", RW_KEY_COUNT, AT(clos.hosts), 1, RW_MAX_GPUS, .derived = "required", .needs = HOSTS,
      .help = "The number of servers. The last leaf or pod may be partly filled"},
     {"gpu", RW_KEY_CHOICE, AT(gpu), .fallback = "H100", .choice = gpu_name,
@@ -81,9 +100,11 @@ static const rw_key keys[] = {
          "The GPU, which sets the defaults for NVLink, arithmetic, the NIC's timers and the "
          "collective library. ideal runs textbook algorithms, for the study of a network alone"},
     {"gpus_per_host", RW_KEY_COUNT, AT(clos.host.gpus), 1, RW_MAX_GPUS_PER_HOST, .fallback = "1",
-     .needs = HOSTS, .help = "The number of GPUs in each host"},
+     .needs = OWN_HOSTS,
+     .help = "The number of GPUs in each host. With a real fabric's cables, the default is one for "
+             "each NIC"},
     {"nics_per_host", RW_KEY_COUNT, AT(clos.host.nics), 1, RW_MAX_GPUS_PER_HOST,
-     .derived = "one per GPU", .needs = HOSTS,
+     .derived = "one per GPU", .needs = OWN_HOSTS,
      .help =
          "The number of NICs in each host. With fewer NICs than GPUs, consecutive GPUs share one"},
     {"ports_per_nic", RW_KEY_COUNT, AT(clos.ports_per_nic), 1, RW_MAX_NIC_PORTS, .fallback = "1",
@@ -124,21 +145,23 @@ static const rw_key keys[] = {
      .derived = "required for bigraph", .needs = HOSTS | BIGRAPH,
      .help = "The number of switches on each of the two sides of a bigraph"},
     {"host_link", RW_KEY_RATE, AT(host_link), RW_MIN_RATE, RW_MAX_RATE, .fallback = "400Gbps",
-     .needs = LAYS_CABLES, .help = "The rate of a cable from a NIC port to a switch"},
+     .needs = LAYS_CABLES | UNRATED_HOST_CABLES,
+     .help = "The rate of a cable from a NIC port to a switch"},
     {"fabric_link", RW_KEY_RATE, AT(fabric_link), RW_MIN_RATE, RW_MAX_RATE, .derived = "host_link",
-     .needs = LAYS_CABLES, .help = "The rate of a cable between two switches"},
+     .needs = LAYS_CABLES | UNRATED_SWITCH_CABLES,
+     .help = "The rate of a cable between two switches"},
     {"latency", RW_KEY_TIME, AT(latency), RW_MIN_LATENCY, RW_MAX_LATENCY,
      .derived = "5ns for each metre of the planned length, and at least 500ns",
      .needs = LAYS_CABLES, .help = "The one-way delay of each cable"},
     {"switch_latency", RW_KEY_TIME, AT(switch_latency), 0, RW_MAX_LATENCY, .fallback = "300ns",
-     .needs = DESCRIBED,
+     .needs = OWN_HARDWARE,
      .help = "The delay that each switch adds to a packet, apart from queueing and sending it"},
     {"nvlink", RW_KEY_RATE, AT(clos.host.nvlink), RW_MIN_RATE, 100.0 * RW_MAX_RATE,
      .derived = "the GPU's; for ideal 3600Gbps, or the topology's", .zero_word = "none",
-     .needs = DESCRIBED | LOCAL_LINKS,
+     .needs = OWN_HARDWARE | LOCAL_LINKS,
      .help = "The NVLink rate of each GPU, in each direction. With none, the hosts have no NVLink"},
     {"nvlink_domain", RW_KEY_COUNT, AT(nvlink_domain), 1, RW_MAX_GPUS, .fallback = "host",
-     .zero_word = "host", .needs = DESCRIBED,
+     .zero_word = "host", .needs = OWN_HARDWARE,
      .help =
          "The number of consecutive GPUs that NVLink joins: whole hosts, as with 72 for an NVL72 "
          "rack, or an equal part of a host. The last domain may be partly filled"},
@@ -146,14 +169,14 @@ static const rw_key keys[] = {
      .help = "Whether NVSwitches join a host's GPUs. If they are joined pair by pair, a collective "
              "on some of them gets only the links between those, and there is no NVLS"},
     {"nvlink_latency", RW_KEY_TIME, AT(clos.host.latency), 0, RW_MAX_LATENCY, .fallback = "50ns",
-     .needs = DESCRIBED | LOCAL_LINKS,
+     .needs = OWN_HARDWARE | LOCAL_LINKS,
      .help = "The one-way delay between two GPUs of a host or of an NVLink domain"},
     {"pcie", RW_KEY_RATE, AT(clos.host.pcie), RW_MIN_RATE, 100.0 * RW_MAX_RATE,
-     .derived = "1.28 x the NIC's rate", .needs = DESCRIBED,
+     .derived = "1.28 x the NIC's rate", .needs = OWN_HARDWARE,
      .help = "The rate of each PCIe link in a host, in each direction. A value below the NIC's "
              "rate limits the NIC"},
     {"pcie_switches", RW_KEY_COUNT, AT(clos.host.pcie_switches), 1, RW_MAX_GPUS_PER_HOST,
-     .fallback = "none", .zero_word = "none", .needs = HOSTS | SEVERAL_GPUS,
+     .fallback = "none", .zero_word = "none", .needs = OWN_HOSTS | SEVERAL_GPUS,
      .help = "Simulates contention on each host's PCIe tree, with the GPUs and NICs divided among "
              "this many PCIe switches"},
     {"links", RW_KEY_NODE, AT(links), .needs = DESCRIBED | LISTED,
@@ -377,35 +400,74 @@ static rw_status rewire(const rw_fabric_settings *s, rw_fabric *fabric, rw_diag 
     return status;
 }
 
+static rw_status preset_hosts(rw_fabric_settings *s, const char *defaults, rw_diag *diag) {
+    RW_TRY(rw_section_preset(&s->section, "nvlink=3600Gbps", diag));
+    RW_TRY(rw_section_preset(&s->section, defaults, diag));
+    if (rw_gpu_at(s->gpu)->nvlink && !rw_given(&s->section, "nvlink"))
+        s->clos.host.nvlink = rw_gpu_at(s->gpu)->nvlink;
+    return RW_OK;
+}
+
+/* Gives the built hosts their PCIe, and returns the traits that follow from them. */
+static uint32_t settle_hosts(rw_fabric_settings *s, rw_fabric *fabric) {
+    if (!rw_given(&s->section, "pcie"))
+        fabric->host.pcie = RW_MAX(fabric->host.pcie, rw_gpu_at(s->gpu)->pcie);
+    s->clos.host.pcie = fabric->host.pcie;
+    return OWN_HARDWARE | LAYS_CABLES | (fabric->host.gpus > 1 ? SEVERAL_GPUS | LOCAL_LINKS : 0) |
+           (s->nvlink_domain > 1 ? LOCAL_LINKS : 0);
+}
+
+/* The settings take what was inferred, so that the saved scenario states it. */
+static rw_status adopt_cabling(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) {
+    const rw_rate *assumed = fabric->cabling->assumed_rates;
+    s->clos.host = fabric->host;
+    RW_TRY(count_nics(s, diag));
+    fabric->host.pcie_switches = s->clos.host.pcie_switches;
+    s->host_link = assumed[0] ? assumed[0] : s->host_link;
+    s->fabric_link = assumed[1] ? assumed[1] : s->fabric_link ? s->fabric_link : s->host_link;
+    rw_section_settle(&s->section,
+                      CABLED | OWN_HOSTS | settle_hosts(s, fabric) |
+                          (assumed[0] || adds_links(s) ? UNRATED_HOST_CABLES : 0) |
+                          (assumed[1] || adds_links(s) ? UNRATED_SWITCH_CABLES : 0),
+                      diag);
+    return RW_OK;
+}
+
+static rw_status read_file(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) {
+    rw_section *section = &s->section;
+    RW_TRY(preset_hosts(s, "", diag));
+    rw_cabling_options options = {
+        s->host_names, s->nic_names,
+        s->clos.host,  {rw_given(section, "host_link") ? s->host_link : 0, s->fabric_link},
+        s->latency,    s->switch_latency};
+    bool is_cabling = false;
+    options.host.gpus = rw_given(section, "gpus_per_host") ? options.host.gpus : 0;
+    RW_TRY(rw_read_cabling(s->file, &options, fabric, &is_cabling, diag));
+    if (is_cabling)
+        return adopt_cabling(s, fabric, diag);
+    s->fabric_link = s->fabric_link ? s->fabric_link : s->host_link;
+    rw_section_settle(section, (adds_links(s) ? LAYS_CABLES : 0) | UNRATED_CABLES, diag);
+    return rw_read_topology_file(s->file, rw_where_given(section, "file"), fabric, diag);
+}
+
 static rw_status build(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) {
     rw_section *section = &s->section;
-    if (s->file) {
-        s->fabric_link = s->fabric_link ? s->fabric_link : s->host_link;
-        rw_section_settle(section, adds_links(s) ? LAYS_CABLES : 0, diag);
-        return rw_read_topology_file(s->file, rw_where_given(section, "file"), fabric, diag);
-    }
+    if (s->file)
+        return read_file(s, fabric, diag);
     if (s->links && !rw_given(section, "topology") && !rw_given(section, "hosts"))
         return rw_fail_at(diag, s->links->where, "links describes a graph; add 'topology: custom'");
     uint32_t kind = topologies[s->topology].traits;
     s->is_clos = kind & CLOS;
-    RW_TRY(rw_section_preset(section, "nvlink=3600Gbps", diag));
-    RW_TRY(rw_section_preset(section, topologies[s->topology].defaults, diag));
-    const rw_gpu *gpu = rw_gpu_at(s->gpu);
-    if (gpu->nvlink && !rw_given(section, "nvlink"))
-        s->clos.host.nvlink = gpu->nvlink;
+    RW_TRY(preset_hosts(s, topologies[s->topology].defaults, diag));
     if (!s->fabric_link)
         s->fabric_link = s->host_link;
     RW_TRY(kind & CLOS      ? generate(s, fabric, diag)
            : kind & BIGRAPH ? build_bigraph(s, fabric, diag)
                             : build_custom(s, fabric, diag));
-    if (!rw_given(section, "pcie"))
-        fabric->host.pcie = RW_MAX(fabric->host.pcie, gpu->pcie);
-    s->clos.host.pcie = fabric->host.pcie;
     rw_section_settle(section,
-                      DESCRIBED | LAYS_CABLES | kind | (s->clos.spines ? HAS_SPINES : 0) |
-                          (s->clos.cores ? HAS_CORES : 0) | (s->oversubscription ? 0 : NO_RATIO) |
-                          (fabric->host.gpus > 1 ? SEVERAL_GPUS | LOCAL_LINKS : 0) |
-                          (s->nvlink_domain > 1 ? LOCAL_LINKS : 0),
+                      DESCRIBED | UNRATED_CABLES | kind | settle_hosts(s, fabric) |
+                          (kind & GENERATED ? OWN_HOSTS : 0) | (s->clos.spines ? HAS_SPINES : 0) |
+                          (s->clos.cores ? HAS_CORES : 0) | (s->oversubscription ? 0 : NO_RATIO),
                       diag);
     return RW_OK;
 }

@@ -20,7 +20,7 @@ typedef struct {
     bool spans_hosts;                /* An NVLink domain holds several hosts. */
     const rw_node *oversubscription; /* NULL unless it is in force. */
     double ratio;                    /* Its value. */
-    const char *file;
+    const char *file, *host_names, *nic_names;
     const rw_node *links, *remove_links, *add_links;
     bool is_clos; /* The Clos generator built the fabric, so the shape in `clos` is valid. */
     rw_clos clos;

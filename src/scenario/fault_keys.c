@@ -56,8 +56,13 @@ static rw_status find_devices(rw_fault_settings *s, const rw_fabric *fabric, rw_
     }
     if (s->link->kind != RW_LIST || s->link->count != 2)
         return rw_fail_at(diag, s->link->where, "write link as [a, b], as in [leaf0, spine0]");
-    RW_TRY(rw_device_named(fabric, s->link->first->text, s->link->where, &devices[0], diag));
-    return rw_device_named(fabric, s->link->first->next->text, s->link->where, &devices[1], diag);
+    rw_named_link link;
+    RW_TRY(rw_link_named(fabric, s->link->first->text, s->link->first->next->text, s->link->where,
+                         &link, diag));
+    devices[0] = link.devices[0];
+    devices[1] = link.devices[1];
+    s->fault.only_cable = link.cable == RW_NONE ? 0 : link.cable + 1;
+    return RW_OK;
 }
 
 static rw_status check_kind(rw_fault_settings *s, rw_diag *diag) {

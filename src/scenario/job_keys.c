@@ -276,7 +276,7 @@ static uint32_t traits_of(const rw_job_settings *s, const rw_job *job) {
 }
 
 static rw_status place(rw_job_reader *r, const rw_job_settings *s, rw_job *job, uint64_t seed) {
-    RW_TRY(rw_read_gpus(s->gpus, r->workload->fabric->gpus, job, r->diag));
+    RW_TRY(rw_read_gpus(s->gpus, r->workload->fabric, job, r->diag));
     rw_rng rng = rw_rng_for(seed, RW_STREAM_PLACEMENT, 0);
     if (s->placement == RANDOM)
         rw_rng_shuffle(&rng, job->gpus, job->ranks);
@@ -318,7 +318,7 @@ typedef struct {
 /* Refuses jobs that are over a limit together, before any of them takes memory. */
 static rw_status count_job(rw_job_reader *r, const rw_job_settings *s, job_totals *totals) {
     rw_where where = s->section.where;
-    uint32_t ranks = s->flows ? 0 : rw_count_gpus(s->gpus, r->workload->fabric->gpus);
+    uint32_t ranks = s->flows ? 0 : rw_count_gpus(s->gpus, r->workload->fabric);
     r->ranks += ranks;
     if (r->ranks > RW_MAX_RANKS)
         return rw_fail_at(r->diag, where,

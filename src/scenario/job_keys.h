@@ -51,12 +51,12 @@ rw_status rw_list_flows(rw_job_settings *settings, const rw_workload *workload, 
 
 /* Fills an empty list from `all`, a number, a range such as 0-63 or 0-63:8, or a list of those. A
  * NULL `node` means all. `key` names it in errors. The caller frees the list, even on failure. */
-rw_status rw_read_gpu_list(const rw_node *node, const char *key, uint32_t fabric_gpus,
+rw_status rw_read_gpu_list(const rw_node *node, const char *key, const rw_fabric *fabric,
                            rw_gpu_list *gpus, rw_diag *diag);
 bool rw_names_all_gpus(const rw_node *node);
 /* The same for the job's `gpus` and `ranks`. The job owns the array. */
-rw_status rw_read_gpus(const rw_node *node, uint32_t fabric_gpus, rw_job *job, rw_diag *diag);
+rw_status rw_read_gpus(const rw_node *node, const rw_fabric *fabric, rw_job *job, rw_diag *diag);
 /* How many GPUs rw_read_gpus gives for a list that it accepts, without building it. */
-uint32_t rw_count_gpus(const rw_node *node, uint32_t fabric_gpus);
+uint32_t rw_count_gpus(const rw_node *node, const rw_fabric *fabric);
 
 #endif

@@ -58,7 +58,7 @@ static rw_status require_pcie_tree(rw_fabric_settings *s, rw_fabric *fabric, rw_
 }
 
 rw_status rw_shape_domains(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) {
-    if (s->nvlink_domain && !s->file)
+    if (s->nvlink_domain && (!s->file || fabric->cabling))
         RW_TRY(size_domains(s, fabric, diag));
     RW_TRY(join_gpus(s, fabric, diag));
     return require_pcie_tree(s, fabric, diag);

@@ -44,7 +44,7 @@ static rw_status read_ends(const rw_job_reader *r, const rw_job *job, const char
                 return rw_fail_memory(r->diag);
         return RW_OK;
     }
-    RW_TRY(rw_read_gpu_list(node, key, gpus, ends, r->diag));
+    RW_TRY(rw_read_gpu_list(node, key, r->workload->fabric, ends, r->diag));
     bool *is_member = RW_NEW(bool, gpus);
     if (!is_member)
         return rw_fail_memory(r->diag);
@@ -109,7 +109,7 @@ rw_status rw_count_poisson_flows(const rw_job_reader *r, const rw_job_settings *
     rw_job job = {0};
     owned_pattern p = {0};
     size_t warned = r->diag->warning_count;
-    rw_status status = rw_read_gpus(s->gpus, r->workload->fabric->gpus, &job, r->diag);
+    rw_status status = rw_read_gpus(s->gpus, r->workload->fabric, &job, r->diag);
     if (status == RW_OK)
         status = read_pattern(r, s, &job, &p);
     if (status == RW_OK)

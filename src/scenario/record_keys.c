@@ -41,13 +41,15 @@ static bool is_given(const rw_node *node) {
 /* For a link [a, b], finds the first port of a whose cable leads to b. */
 static rw_status find_link(const rw_node *link, const rw_fabric *fabric, uint32_t *port,
                            rw_diag *diag) {
-    uint32_t from, to;
+    rw_named_link named;
     if (!is_pair(link))
         return rw_fail_at(diag, link->where, "write a link as [a, b], as in [leaf0, spine0]");
-    RW_TRY(rw_device_named(fabric, link->first->text, link->where, &from, diag));
-    RW_TRY(rw_device_named(fabric, link->first->next->text, link->where, &to, diag));
+    RW_TRY(rw_link_named(fabric, link->first->text, link->first->next->text, link->where, &named,
+                         diag));
+    uint32_t from = named.devices[0];
     for (*port = fabric->first_port[from]; *port < fabric->first_port[from + 1]; ++*port)
-        if (rw_peer_device(fabric, *port) == to)
+        if (rw_peer_device(fabric, *port) == named.devices[1] &&
+            (named.cable == RW_NONE || fabric->ports[*port].cable == named.cable))
             return RW_OK;
     return rw_fail_at(diag, link->where,
                       "no cable joins %.60s and %.60s; links.csv lists those that do",

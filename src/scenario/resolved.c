@@ -158,7 +158,7 @@ static bool is_written(const rw_section *section, const rw_key *key, const void 
      * it would get a warning that it has no effect. */
     if (key->needs & section->presumed && !section->given[key - section->table->keys])
         return false;
-    if (key->type == RW_KEY_PATH)
+    if (key->type == RW_KEY_PATH || key->type == RW_KEY_TEXT)
         return *(const char *const *)field != NULL;
     if (key->type == RW_KEY_NODE)
         return !key->is_section && (*(const rw_node *const *)field || key->derived);

@@ -228,7 +228,7 @@ rw_status rw_add_model(const rw_job_reader *r, rw_job_settings *s, rw_job *job, 
     RW_TRY(rw_lay_out(r->workload, job, &s->training.parallel, packed, r->diag));
     rw_job storage = {0};
     rw_status status =
-        s->storage ? rw_read_gpus(s->storage, r->workload->fabric->gpus, &storage, r->diag) : RW_OK;
+        s->storage ? rw_read_gpus(s->storage, r->workload->fabric, &storage, r->diag) : RW_OK;
     if (status == RW_OK)
         status = rw_make_training(r->workload, job, &s->training, storage.gpus, storage.ranks,
                                   options, r->diag);

@@ -11,23 +11,27 @@ static bool reaches(const rw_routes *routes, uint32_t from, uint32_t to) {
            rw_routes_between(routes, rw_nic_of_gpu(fabric, from), rw_nic_of_gpu(fabric, to)).ports;
 }
 
-static rw_status fail_unreachable(rw_diag *diag, rw_where where, uint32_t from, uint32_t to) {
+static rw_status fail_unreachable(const rw_workload *workload, rw_diag *diag, rw_where where,
+                                  uint32_t from, uint32_t to) {
     return rw_fail_at(diag, where,
-                      "gpu%u cannot reach gpu%u: no chain of switches joins their NICs, and hosts "
+                      "%s cannot reach %s: no chain of switches joins their NICs, and hosts "
                       "do not forward; add links or spines, or choose other GPUs",
-                      from, to);
+                      rw_gpu_name(workload->fabric, from).text,
+                      rw_gpu_name(workload->fabric, to).text);
 }
 
 rw_status rw_check_pair_reaches(const rw_workload *workload, uint32_t from, uint32_t to,
                                 rw_where where, rw_diag *diag) {
-    return reaches(workload->routes, from, to) ? RW_OK : fail_unreachable(diag, where, from, to);
+    return reaches(workload->routes, from, to) ? RW_OK
+                                               : fail_unreachable(workload, diag, where, from, to);
 }
 
 static rw_status check_flows_reach(const rw_workload *workload, rw_diag *diag) {
     for (size_t i = 0; i < workload->flows.count; i++) {
         const rw_flow *flow = &workload->flows.items[i];
         if (!reaches(workload->routes, flow->via, flow->to))
-            return fail_unreachable(diag, rw_flow_where(workload, flow), flow->from, flow->to);
+            return fail_unreachable(workload, diag, rw_flow_where(workload, flow), flow->from,
+                                    flow->to);
     }
     return RW_OK;
 }
@@ -58,8 +62,9 @@ static rw_status check_sends_reach(const rw_workload *workload, const rw_job *jo
             continue;
         uint32_t from = rw_source_gpu(job, rank, o), to = rw_destination_gpu(job, rank, o);
         if (from != to && !reaches(workload->routes, rw_relay_message(workload, from, to), to))
-            return fail_unreachable(
-                diag, program->file ? (rw_where){program->file, o->line} : job->where, from, to);
+            return fail_unreachable(workload, diag,
+                                    program->file ? (rw_where){program->file, o->line} : job->where,
+                                    from, to);
     }
     return RW_OK;
 }
@@ -91,7 +96,7 @@ static rw_status check_steps_reach(const rw_workload *workload, const rw_call *c
             checked = to;
             uint32_t from = rw_relay_gpu(workload, call, rank, to);
             if (!reaches(workload->routes, from, call->communicator->gpus[to]))
-                return fail_unreachable(diag, workload->jobs[call->job].where, from,
+                return fail_unreachable(workload, diag, workload->jobs[call->job].where, from,
                                         call->communicator->gpus[to]);
         }
     return RW_OK;

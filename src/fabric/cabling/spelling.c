@@ -69,6 +69,15 @@ int rw_compare_names(const char *a, const char *b) {
     return strcmp(a, b);
 }
 
+rw_keyword rw_next_word(const char **text) {
+    const char *start = *text;
+    while (*start && !isalpha((unsigned char)*start))
+        start++;
+    for (*text = start; isalpha((unsigned char)**text);)
+        ++*text;
+    return rw_keyword_of(start, (size_t)(*text - start));
+}
+
 bool rw_is_placeholder_name(const char *name) {
     return !*name || !strncasecmp(name, "localhost", strlen("localhost")) ||
            *rw_spell_mac(name).text;

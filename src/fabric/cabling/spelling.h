@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "base/csv.h"
+
 /* The words of a command that people leave in the name of the file that it wrote, as rw_is_listed
  * takes them. */
 #define RW_COMMAND_WORDS " lldp* show neighbo* detail* table interfaces networkctl output "
@@ -25,6 +27,8 @@ bool rw_name_matches(const char *patterns, const char *name);
 unsigned rw_matching_pattern(const char *patterns, const char *name);
 /* Orders names as people do: in any letter case, and with node9 before node10. */
 int rw_compare_names(const char *a, const char *b);
+/* The next run of letters at `*text`, which moves past it. It is "" at the end. */
+rw_keyword rw_next_word(const char **text);
 /* Whether the name is one that an unconfigured host gives itself, and so tells no host apart. */
 bool rw_is_placeholder_name(const char *name);
 

@@ -202,10 +202,16 @@ static rw_status match(matcher *m, rw_resolved_link *links) {
     return has_unidentified ? rw_match_device_pairs(m->wiring, links, count, m->diag) : RW_OK;
 }
 
+/* The name that the operator knows a planned port by. */
+static const char *shown_name(const rw_plan *plan, const rw_plan_port *port) {
+    return port->alias && plan->scenario->model.fabric.cabling ? port->alias : port->name;
+}
+
 rw_status rw_match_observations(rw_wiring *w, rw_plan *plan, rw_diag *diag) {
     for (uint32_t p = 0; p < plan->ports.count; p++)
         if (!RW_PUSH(w->ports,
-                     (rw_found_port){rw_device_at(plan, p)->name, plan->ports.items[p].name,
+                     (rw_found_port){rw_device_at(plan, p)->name,
+                                     shown_name(plan, &plan->ports.items[p]),
                                      plan->ports.items[p].device, RW_NONE, .neighbour = RW_NONE}))
             return rw_fail_memory(diag);
     matcher m = {w, plan, .diag = diag};

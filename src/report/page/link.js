@@ -12,7 +12,7 @@ function sharersOf(run, link) {
     return [note(sampling > 1 ? "None of the sampled data crossed it." : "No data crossed it this way.")];
   const isExact = pairs <= sharers.length;
   const rows = sharers.map(([from, to, thousandths, job]) => [
-    `gpu${from} → gpu${to}`,
+    [from, to].map((nic) => (typeof nic === "number" ? `gpu${nic}` : nic)).join(" → "),
     job < 0 ? "several" : (run.jobs[job]?.name ?? `job ${job}`),
     `${isExact ? "" : "≥ "}${spell(thousandths / 1000, SHARE)}`,
   ]);

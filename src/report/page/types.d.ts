@@ -20,8 +20,8 @@ type Line = [
   hasFault: boolean,
 ];
 
-/** The job is -1 if several sent between the two GPUs. */
-type Sharer = [from: number, to: number, thousandths: number, job: number];
+/** Each end is a GPU's number or the operator's name for a NIC. The job is -1 if several sent between the two. */
+type Sharer = [from: number | string, to: number | string, thousandths: number, job: number];
 
 type Link = [
   port: number,

@@ -167,7 +167,7 @@ static int compare_candidates(const void *left, const void *right) {
 rw_status rw_list_layouts(rw_search *search, rw_layout_space *space, rw_diag *diag) {
     rw_diag scratch;
     lister l = {search, space, &space->probe->model.fabric, .scratch = &scratch};
-    rw_status status = rw_read_gpus(space->probe->job_settings->gpus, l.fabric->gpus, &l.job, diag);
+    rw_status status = rw_read_gpus(space->probe->job_settings->gpus, l.fabric, &l.job, diag);
     uint32_t gpus = status == RW_OK ? l.job.ranks : 0;
     choices tensors =
         divisors(&l, RW_LAYOUT_TENSOR, gpus, RW_MAX(MOST_TENSOR, l.fabric->nvlink_domain));

@@ -19,7 +19,7 @@ static uint32_t find_span(const rw_fabric *fabric, const bool *in_job, uint32_t 
     for (uint32_t gpu = host * fabric->host.gpus, run = 0; gpu < (host + 1) * fabric->host.gpus;
          gpu++) {
         uint32_t first = gpu - run;
-        bool begins_nic = rw_first_gpu_of_nic(fabric, rw_nic_of_gpu(fabric, first)) == first;
+        bool begins_nic = rw_first_gpu_of_nic(fabric, rw_own_nic(fabric, first)) == first;
         run = in_job[gpu] && begins_nic ? run + 1 : 0;
         if (run == span)
             return first;
