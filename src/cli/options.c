@@ -205,6 +205,7 @@ rw_status rw_read_request(rw_request *r, const rw_command *command, int argc, ch
     r->seeds = 1;
     rw_registry_init(&r->registry);
     RW_TRY(rw_parse_arguments(command->options, argc, argv, take_argument, &reader, diag));
+    r->no_costs = reader.given[RW_OPTION_NO_COSTS];
     r->fit = reader.given[RW_OPTION_FIT];
     r->layouts = reader.given[RW_OPTION_LAYOUTS];
     r->fabrics = reader.given[RW_OPTION_FABRICS];

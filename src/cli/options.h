@@ -16,6 +16,7 @@ enum {
     RW_OPTION_TOP,
     RW_OPTION_COLLECTIVE,
     RW_OPTION_FIT,
+    RW_OPTION_NO_COSTS,
     RW_OPTION_FABRIC,
     RW_OPTION_WORKLOAD,
     RW_OPTION_STACK,
@@ -82,7 +83,7 @@ typedef struct {
     bool layouts, fabrics;
     uint64_t memory;             /* In bytes; 0 stands for what the machine has free. */
     rw_process_group *processes; /* NULL unless there are several MPI ranks. */
-    bool json, alone, try_advice, fit, by_cost, by_time, force, help;
+    bool json, alone, try_advice, fit, no_costs, by_cost, by_time, force, help;
     rw_arena arena;
 } rw_request;
 

@@ -3,14 +3,15 @@
 #define RW_REPORT_PLAN_REPORT_H
 
 #include "plan/figures.h"
-#include "plan/wiring.h"
+#include "study/wiring_costs.h"
 
 void rw_write_plan_summary(const rw_plan *plan, const rw_figures *figures, FILE *out);
-void rw_write_wiring_summary(const rw_wiring *wiring, FILE *out);
+void rw_write_wiring_summary(const rw_wiring *wiring, const rw_wiring_costs *costs, FILE *out);
 /* With the warnings of `diag`. False when memory is short. */
 bool rw_write_plan_json(const rw_plan *plan, const rw_figures *figures, const rw_diag *diag,
                         FILE *out);
-bool rw_write_wiring_json(const rw_wiring *wiring, const rw_diag *diag, FILE *out);
+bool rw_write_wiring_json(const rw_wiring *wiring, const rw_wiring_costs *costs,
+                          const rw_diag *diag, FILE *out);
 
 typedef struct {
     char text[48];

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/cabling/cabling.h"
 #include "model/plugins.h"
 #include "scenario/nccl_keys.h"
 
@@ -129,6 +130,15 @@ static rw_status read_work(rw_scenario *s, bool takes_posts, rw_diag *diag) {
     return rw_settle_network(&s->network_section, use, &s->arena, diag);
 }
 
+static void warn_of_unchosen_stack(const rw_scenario *s, rw_diag *diag) {
+    const rw_cabling *cabling = s->model.fabric.cabling;
+    if (cabling && cabling->format == RW_IBNETDISCOVER && !rw_is_stated(&s->model.network, "stack"))
+        rw_warn(diag, rw_where_given(&s->fabric_settings.section, "file"),
+                "this is an InfiniBand fabric, but the default stack is %s; set "
+                "network.stack=infiniband",
+                s->model.network.stack);
+}
+
 rw_status rw_scenario_begin(rw_scenario *s, const rw_scenario_source *source, rw_job_need need,
                             rw_diag *diag) {
     RW_TRY(read_top(s, source, diag));
@@ -142,6 +152,7 @@ rw_status rw_scenario_begin(rw_scenario *s, const rw_scenario_source *source, rw
     s->model.has_ratio =
         s->fabric_settings.oversubscription && (s->model.clos || s->model.fabric.bigraph_side);
     s->model.has_host_link = s->model.clos || rw_given(&s->fabric_settings.section, "host_link");
+    warn_of_unchosen_stack(s, diag);
     RW_TRY(rw_read_nccl(s->top.nccl, &s->model, diag));
     RW_TRY(rw_settle_site(&s->site, &s->fabric_settings, diag));
     return rw_check_site_mtu(&s->site, s->model.network.transport.mtu,

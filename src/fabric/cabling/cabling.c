@@ -10,8 +10,8 @@
 const char *const rw_cabling_format_names[RW_CABLING_FORMATS] = {"cable list", "LLDP",
                                                                  "ibnetdiscover"};
 const char *const rw_note_kind_names[RW_NOTE_KINDS] = {
-    "other_network", "other_server", "extra_cable", "assumed", "conflict",
-    "missing",       "wrong_rail",   "wrong_plane", "slow",    "few_uplinks"};
+    "other_network", "other_server", "unnamed",     "extra_cable", "assumed",    "conflict",
+    "missing",       "wrong_rail",   "wrong_plane", "slow",        "few_uplinks"};
 
 void rw_note(rw_cable_graph *g, rw_note_kind kind, rw_where where, const char *format, ...) {
     rw_cabling *c = g->cabling;

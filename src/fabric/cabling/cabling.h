@@ -13,6 +13,7 @@ extern const char *const rw_cabling_format_names[RW_CABLING_FORMATS];
 typedef enum {
     RW_NOTE_OTHER_NETWORK, /* Management, storage or the front end, which is left out. */
     RW_NOTE_OTHER_SERVER,  /* A server that is left out. */
+    RW_NOTE_UNNAMED,       /* An adapter whose host is unknown. */
     RW_NOTE_EXTRA_CABLE,   /* A cable that is left out. */
     RW_NOTE_ASSUMED,
     RW_NOTE_CONFLICT,

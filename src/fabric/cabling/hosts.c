@@ -22,12 +22,29 @@ static bool is_named_as_other_server(const char *name) {
     return false;
 }
 
+/* ibnetdiscover's reader leaves an adapter its id, if its description names no host. */
+static bool is_unnamed(const rw_cable_graph *g, uint32_t device) {
+    return g->cabling->format == RW_IBNETDISCOVER &&
+           rw_name_matches("H-????????????????", g->devices.items[device].name);
+}
+
+static void note_unnamed(rw_cable_graph *g, uint32_t device, const char *outcome) {
+    uint32_t port = rw_cabled_from(g, g->devices.items[device].first_port);
+    rw_note(g, RW_NOTE_UNNAMED, g->cables.items[g->ports.items[port].cable].where,
+            "the adapter %s on %s is %s, since its description names no single host; rdma-ndd on "
+            "its host sets one",
+            g->devices.items[device].name, rw_neighbour_at(g, port)->name, outcome);
+}
+
 static void leave_out_server(rw_cable_graph *g, uint32_t device, const char *reason) {
     const rw_seen_device *server = &g->devices.items[device];
     uint32_t cable = g->ports.items[rw_cabled_from(g, server->first_port)].cable;
-    rw_note(g, RW_NOTE_OTHER_SERVER, g->cables.items[cable].where,
-            "%s is left out as no GPU host, since %s; fabric.host_names can name the hosts",
-            server->name, reason);
+    if (is_unnamed(g, device))
+        note_unnamed(g, device, "left out");
+    else
+        rw_note(g, RW_NOTE_OTHER_SERVER, g->cables.items[cable].where,
+                "%s is left out as no GPU host, since %s; fabric.host_names can name the hosts",
+                server->name, reason);
     rw_leave_out_device(g, device);
 }
 
@@ -90,9 +107,12 @@ static rw_status list_hosts(rw_cable_graph *g) {
                              rw_path_of("it has %u of the usual %u cables and no name like theirs",
                                         g->devices.items[i].degree, g->slots)
                                  .text);
-    for (uint32_t i = 0; i < g->devices.count; i++)
+    for (uint32_t i = 0; i < g->devices.count; i++) {
+        if (is_server(g, i) && is_unnamed(g, i))
+            note_unnamed(g, i, "taken as a host of its own");
         if (is_server(g, i) && !RW_PUSH(g->hosts, i))
             return rw_fail_memory(g->diag);
+    }
     if (g->hosts.count)
         qsort_r(g->hosts.items, g->hosts.count, sizeof *g->hosts.items, compare_hosts, g);
     return RW_OK;

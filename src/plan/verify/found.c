@@ -92,24 +92,36 @@ static const rw_link *link_between(const rw_wiring *w, uint32_t a, uint32_t b) {
     return !x || (y && y->rate < x->rate) ? y : x;
 }
 
-/* `slow` has a zeroed flag for each planned cable. */
-static void list_changes(const rw_wiring *w, bool *slow, link_list *added, link_list *removed) {
+/* What the chosen mistakes say of the cable that was found in a port. */
+typedef enum { NOT_CONCERNED, MISPLACED, SLOW } port_state;
+
+/* Removes the planned cables, and marks the ports whose found cables take their place. */
+static void list_removals(const rw_wiring *w, const rw_mistake *m, port_state *states,
+                          link_list *removed) {
     const rw_fabric *fabric = &w->plan->scenario->model.fabric;
-    for (const rw_mistake *m = w->mistakes.items;
-         w->mistakes.count && m < w->mistakes.items + w->mistakes.count; m++)
-        for (const uint32_t *c = m->cables; c < m->cables + m->cable_count; c++)
-            if (*c < fabric->cables.count) {
-                slow[*c] = m->kind == RW_TOO_SLOW;
-                add_link(removed, fabric, fabric->cables.items[*c].ends[0],
-                         fabric->cables.items[*c].ends[1], NULL);
-            }
+    for (const uint32_t *c = m->cables; c < m->cables + m->cable_count; c++)
+        if (*c < fabric->cables.count)
+            add_link(removed, fabric, fabric->cables.items[*c].ends[0],
+                     fabric->cables.items[*c].ends[1], NULL);
+    for (uint32_t i = 0; m->kind == RW_TOO_SLOW && i < 2 * m->cable_count; i++)
+        states[2 * m->cables[i / 2] + i % 2] = SLOW;
+    uint32_t plugs = m->kind == RW_SWAPPED                             ? 4
+                     : m->kind == RW_MISSING || m->kind == RW_TOO_SLOW ? 0
+                                                                       : 2;
+    for (uint32_t i = 0; i < plugs; i++)
+        states[m->ports[i]] = RW_MAX(states[m->ports[i]], MISPLACED);
+}
+
+static void list_additions(const rw_wiring *w, const port_state *states, link_list *added) {
+    const rw_fabric *fabric = &w->plan->scenario->model.fabric;
     /* Links are added in the order of the servers' ports, so that rw_rewire keeps each NIC's port
      * order. */
     for (uint32_t s = 0; s < w->ports.count; s++) {
         uint32_t peer = w->ports.items[s].peer;
-        bool is_slow = rw_is_planned(w, s) && slow[s / 2];
+        bool is_slow = states[s] == SLOW;
         peer = is_slow ? rw_far_port(s) : peer;
-        if (peer == RW_NONE || (rw_is_planned(w, s) && peer == rw_far_port(s) && !is_slow))
+        if (!states[s] || peer == RW_NONE || !states[peer] ||
+            (rw_is_planned(w, s) && peer == rw_far_port(s) && !is_slow))
             continue;
         uint32_t a = simulated_device(w, s), b = simulated_device(w, peer);
         if (a >= b || b == RW_NONE)
@@ -122,21 +134,30 @@ static void list_changes(const rw_wiring *w, bool *slow, link_list *added, link_
     }
 }
 
-rw_status rw_write_found_scenario(const rw_wiring *w, FILE *out, rw_diag *diag) {
-    bool *slow = RW_NEW(bool, w->plan->cables.count);
-    if (!slow)
+rw_status rw_write_scenario_with(const rw_wiring *w, const rw_scenario *scenario,
+                                 const rw_mistake *mistakes, size_t count, FILE *out,
+                                 rw_diag *diag) {
+    port_state *states = RW_NEW(port_state, w->ports.count);
+    if (!states)
         return rw_fail_memory(diag);
     rw_arena arena = {0};
-    rw_scenario found = *w->plan->scenario; /* A shallow copy, whose settings alone are changed. */
+    rw_scenario found = *scenario; /* A shallow copy, whose settings alone are changed. */
     rw_fabric_settings *settings = &found.fabric_settings;
     link_list added = continuing(settings->add_links, &arena);
     link_list removed = continuing(settings->remove_links, &arena);
-    list_changes(w, slow, &added, &removed);
-    free(slow);
+    for (size_t i = 0; i < count; i++)
+        list_removals(w, &mistakes[i], states, &removed);
+    list_additions(w, states, &added);
+    free(states);
     settings->section.values = settings;
     settings->add_links = added.last ? &added.list : NULL;
     settings->remove_links = removed.last ? &removed.list : NULL;
     bool ok = !added.short_of_memory && !removed.short_of_memory && rw_write_resolved(&found, out);
     rw_arena_free(&arena);
     return ok ? RW_OK : rw_fail_memory(diag);
+}
+
+rw_status rw_write_found_scenario(const rw_wiring *w, FILE *out, rw_diag *diag) {
+    return rw_write_scenario_with(w, w->plan->scenario, w->mistakes.items, w->mistakes.count, out,
+                                  diag);
 }
