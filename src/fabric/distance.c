@@ -94,17 +94,21 @@ static rw_time *search_delays(const rw_fabric *fabric, uint32_t source) {
     rw_heap open = {0};
     bool ok = delays && rw_heap_push(&open, 0, source);
     for (size_t i = 0; ok && i < fabric->switches.count; i++)
-        delays[i] = RW_DAY;
+        delays[i] = i == source - fabric->nics ? 0 : RW_DAY;
     while (ok && open.count) {
         rw_timed next = rw_heap_pop(&open);
         uint32_t device = (uint32_t)next.value;
-        if (next.at >= delays[device - fabric->nics])
+        if (next.at > delays[device - fabric->nics])
             continue;
-        delays[device - fabric->nics] = next.at;
         for (uint32_t p = fabric->first_port[device]; p < fabric->first_port[device + 1]; p++) {
             uint32_t peer = rw_peer_device(fabric, p);
-            if (peer >= fabric->nics && delays[peer - fabric->nics] == RW_DAY)
-                ok &= rw_heap_push(&open, next.at + rw_port_delay(fabric, p), peer);
+            if (peer < fabric->nics || delays[peer - fabric->nics] <= next.at)
+                continue;
+            rw_time delay = next.at + rw_port_delay(fabric, p);
+            if (delay < delays[peer - fabric->nics]) {
+                delays[peer - fabric->nics] = delay;
+                ok &= rw_heap_push(&open, delay, peer);
+            }
         }
     }
     free(open.items);

@@ -7,6 +7,7 @@
 enum { AS_PER_ROLE = 1000000 };
 /* Subnets of a fixed size keep their addresses when the fabric grows. */
 enum { USUAL_SUBNET_BITS = 16, LOOPBACK_STRIDE = 8, UNUSABLE_ADDRESSES = 3 };
+enum { FIRST_TABLE = 1000 };
 enum { LACP_OFFSET = 300, LAST_LACP_PORT = 65535 };
 
 static bool training_is_bonded(const rw_plan *plan) {
@@ -37,6 +38,10 @@ static uint32_t subnets_per_nic(const rw_plan *plan) {
     return training_is_bonded(plan) ? 1 : plan->nic_ports;
 }
 
+static uint32_t addresses_per_server(const rw_plan *plan) {
+    return plan->site->point_to_point ? 2 : 1;
+}
+
 /* Backup and storage servers are numbered down from the subnet's end, so that adding hosts does not
  * change their addresses. */
 rw_attachment rw_attachment_of(const rw_plan *plan, uint32_t port) {
@@ -46,9 +51,16 @@ rw_attachment rw_attachment_of(const rw_plan *plan, uint32_t port) {
     assert(subnet_index >> (plan->span_bits - plan->subnet_bits) == 0);
     uint32_t subnet = plan->site->first_address + (subnet_index << plan->subnet_bits);
     uint32_t hosts = plan->count[RW_ROLE_HOST], last = (1U << plan->subnet_bits) - 2;
-    uint32_t offset = p->device < hosts ? 2 + p->device : last - (p->device - hosts);
+    uint32_t each = addresses_per_server(plan);
+    uint32_t offset =
+        p->device < hosts ? 1 + each * (p->device + 1) : last + 1 - each * (p->device - hosts + 1);
     assert(rw_is_server(rw_device_at(plan, port)) && offset >= 2 && offset <= last);
-    return (rw_attachment){subnet_index, subnet, subnet + 1, subnet + offset};
+    return (rw_attachment){subnet_index, subnet,
+                           subnet + (plan->site->point_to_point ? offset - 1 : 1), subnet + offset};
+}
+
+uint32_t rw_table_of(rw_attachment attachment) {
+    return FIRST_TABLE + attachment.subnet_index;
 }
 
 uint32_t rw_loopback_of(const rw_plan *plan, const rw_plan_device *device) {
@@ -71,6 +83,11 @@ uint32_t rw_as_number_of(const rw_plan *plan, const rw_plan_device *device) {
     if (device->role == RW_ROLE_FRONT_CORE)
         own = 0;
     return FIRST_AS + (device->role - RW_ROLE_LEAF) * AS_PER_ROLE + own;
+}
+
+uint32_t rw_hash_seed_of(const rw_plan *plan, const rw_plan_device *device) {
+    bool is_shared = plan->scenario->model.network.switching.shared_hash;
+    return is_shared && device->role <= RW_ROLE_CORE ? 1 : rw_loopback_of(plan, device) & INT32_MAX;
 }
 
 /* A server has the same port number on both of its leaves, so the different offsets keep the two
@@ -96,7 +113,7 @@ rw_mac_spelling rw_bond_mac(uint32_t address) {
 rw_status rw_divide_addresses(rw_plan *plan, rw_diag *diag) {
     const rw_site_settings *site = plan->site;
     uint32_t subnets = 1 + plan->scenario->model.fabric.host.nics * subnets_per_nic(plan);
-    uint32_t needed = plan->servers + UNUSABLE_ADDRESSES;
+    uint32_t needed = plan->servers * addresses_per_server(plan) + UNUSABLE_ADDRESSES;
     subnets += !site->frontend ? 0 : site->bond ? 1 : 2;
     for (int role = RW_ROLE_LEAF; role <= RW_ROLE_FRONT_CORE; role++)
         needed = RW_MAX(needed, plan->count[role] * LOOPBACK_STRIDE);

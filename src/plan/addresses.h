@@ -1,7 +1,7 @@
 /* IPv4 addresses, AS numbers and LACP settings. The site's prefix is cut into equal subnets. The
  * first holds the switches' loopbacks. Each of the others holds the same interface of every server,
  * which is a NIC's bond or a routed port. A subnet's first address is its gateway, on every leaf
- * alike. */
+ * alike. With `site.point_to_point`, each interface has instead the other address of its /31. */
 #ifndef RW_PLAN_ADDRESSES_H
 #define RW_PLAN_ADDRESSES_H
 
@@ -29,8 +29,12 @@ typedef struct {
 
 /* The subnet and the address of a server's port. */
 rw_attachment rw_attachment_of(const rw_plan *plan, uint32_t port);
+/* The number of the server's routing table for that interface, and the priority of its rule. */
+uint32_t rw_table_of(rw_attachment attachment);
 uint32_t rw_loopback_of(const rw_plan *plan, const rw_plan_device *device);
 uint32_t rw_as_number_of(const rw_plan *plan, const rw_plan_device *device);
+/* The seed of a switch's ECMP hash: its own, unless the scenario has `hash: shared`. */
+uint32_t rw_hash_seed_of(const rw_plan *plan, const rw_plan_device *device);
 /* The LACP port id of a leaf's bonded port: its number, plus an offset that differs between the two
  * leaves of the bond. */
 uint32_t rw_lacp_port_id(const rw_plan *plan, uint32_t port);

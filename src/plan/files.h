@@ -25,23 +25,17 @@ void rw_write_queues(const rw_plan *plan, FILE *out);
 void rw_write_dual_tor(const rw_plan *plan, FILE *out);
 void rw_write_addresses(const rw_plan *plan, FILE *out);
 
-void rw_write_netbox_sites(const rw_plan *plan, FILE *out);
-void rw_write_netbox_manufacturers(const rw_plan *plan, FILE *out);
-void rw_write_netbox_types(const rw_plan *plan, FILE *out);
-void rw_write_netbox_roles(const rw_plan *plan, FILE *out);
-void rw_write_netbox_racks(const rw_plan *plan, FILE *out);
-void rw_write_netbox_devices(const rw_plan *plan, FILE *out);
-void rw_write_netbox_interfaces(const rw_plan *plan, FILE *out);
-void rw_write_netbox_cables(const rw_plan *plan, FILE *out);
-
 void rw_write_dot(const rw_plan *plan, FILE *out);
 void rw_write_containerlab(const rw_plan *plan, FILE *out);
+rw_status rw_write_netbox_files(const rw_plan *plan, rw_atomic_files *files, rw_diag *diag);
 rw_status rw_write_slurm_files(const rw_plan *plan, rw_atomic_files *files, rw_diag *diag);
 
 void rw_write_frr_daemons(const rw_plan *plan, FILE *out);
 void rw_write_frr(const rw_plan *plan, const rw_plan_device *device, FILE *out);
 void rw_write_switch_script(const rw_plan *plan, const rw_plan_device *device, FILE *out);
 void rw_write_server_script(const rw_plan *plan, const rw_plan_device *device, FILE *out);
+void rw_write_netplan(const rw_plan *plan, const rw_plan_device *device, FILE *out);
+void rw_write_sysctls(const rw_plan *plan, FILE *out);
 /* A server's interfaces on the training network, with commas between them. */
 rw_path rw_interface_list(const rw_plan *plan, const rw_plan_device *device);
 

@@ -4,6 +4,7 @@
 
 #include "plan/addresses.h"
 #include "plan/bill.h"
+#include "plan/cages.h"
 #include "plan/inventory.h"
 #include "plan/naming.h"
 #include "plan/nvlink_trays.h"
@@ -24,6 +25,7 @@ static rw_status list_parts(rw_plan *plan, const rw_scenario *scenario, rw_diag 
 rw_status rw_plan_wire(rw_plan *plan, const rw_scenario *scenario, rw_diag *diag) {
     RW_TRY(list_parts(plan, scenario, diag));
     RW_TRY(rw_name_parts(plan, diag));
+    RW_TRY(rw_name_breakouts(plan, diag));
     return plan->site->inventory ? rw_read_inventory(plan, diag) : RW_OK;
 }
 

@@ -11,26 +11,41 @@ uint32_t rw_interface_mtu(const rw_plan *plan) {
     return plan->site->mtu ? plan->site->mtu : RW_MAX(USUAL_MTU, packet);
 }
 
-uint64_t rw_planned_headroom(const rw_plan *plan, uint32_t port) {
-    rw_switching switching = plan->scenario->model.network.switching;
+uint32_t rw_largest_frame(const rw_plan *plan) {
+    return RW_MAX(plan->scenario->model.network.switching.packet,
+                  rw_interface_mtu(plan) + FRAMING_BYTES);
+}
+
+uint64_t rw_headroom_with(const rw_plan *plan, const rw_switching *switching, uint32_t port) {
+    rw_switching with_frames = *switching;
     const rw_plan_cable *cable = rw_cable_at(plan, port);
-    bool is_infiniband = plan->scenario->model.network.routing == RW_SUBNET_MANAGER;
-    if (!rw_is_lossless(&switching) || switching.lane_buffer || is_infiniband)
-        return 0;
-    switching.packet = RW_MAX(switching.packet, rw_interface_mtu(plan) + FRAMING_BYTES);
-    return rw_headroom_for(&switching, cable->rate,
+    with_frames.packet = rw_largest_frame(plan);
+    return rw_headroom_for(&with_frames, cable->rate,
                            2 * rw_flight_time(cable->length) + rw_device_at(plan, port)->latency +
                                rw_device_at(plan, rw_far_port(port))->latency);
 }
 
-rw_marker rw_planned_marker(const rw_plan *plan, uint32_t port) {
+uint64_t rw_planned_headroom(const rw_plan *plan, uint32_t port) {
+    const rw_switching *switching = &plan->scenario->model.network.switching;
+    bool is_infiniband = plan->scenario->model.network.routing == RW_SUBNET_MANAGER;
+    if (!rw_is_lossless(switching) || switching->lane_buffer || is_infiniband)
+        return 0;
+    return rw_headroom_with(plan, switching, port);
+}
+
+rw_port_scale rw_planned_scale(const rw_plan *plan, uint32_t port) {
     const rw_model *model = &plan->scenario->model;
     const rw_switching *switching = &model->network.switching;
     rw_port_scale scale = {rw_cable_at(plan, port)->rate, switching->round_trip};
     if (port / 2 < model->fabric.cables.count) /* The fabric's cables come first in a plan. */
         scale.round_trip +=
             rw_cable_excess(&switching->long_cables, &model->fabric.cables.items[port / 2].link);
-    return rw_marker_for(switching, scale, rw_faces_server(plan, port));
+    return scale;
+}
+
+rw_marker rw_planned_marker(const rw_plan *plan, uint32_t port) {
+    return rw_marker_for(&plan->scenario->model.network.switching, rw_planned_scale(plan, port),
+                         rw_faces_server(plan, port));
 }
 
 static void warn_of_long_cables(const rw_plan *plan, rw_diag *diag) {

@@ -45,6 +45,10 @@ static const rw_key keys[] = {
     {"bond", RW_KEY_FLAG, AT(bond), .fallback = "true",
      .help = "Whether the two ports of a dual-ToR NIC form one LACP bond. With false, each port is "
              "routed"},
+    {"point_to_point", RW_KEY_FLAG, AT(point_to_point), .fallback = "false",
+     .help =
+         "Whether each server's interface has a gateway of its own, in a /31. SONiC then routes "
+         "the port without a VLAN, and withdraws its route when it fails"},
     {"mtu", RW_KEY_SIZE32, AT(mtu), 1280, 65535, .derived = "9000, or a full packet if larger",
      .help = "The IP MTU of every interface. It must hold network.mtu and the headers from IP on"},
     {"bfd_interval", RW_KEY_TIME, AT(bfd_interval), 10 * RW_MS, 60 * RW_SECOND, .fallback = "300ms",
@@ -88,7 +92,8 @@ static const rw_key keys[] = {
      .help =
          "The reach of copper, in metres. Cables up to this length are copper, and need no optics"},
     {"cable.breakout", RW_KEY_FLAG, AT(breakout), .fallback = "false",
-     .help = "Whether a switch's slower cables share 800 Gb/s optics, as 2 x 400G or 4 x 200G do"},
+     .help = "Whether a switch's slower cables share 800 Gb/s optics, as 2 x 400G or 4 x 200G do. "
+             "Their ports are then named as swp1s0 is"},
     {"cable.multimode_m", RW_KEY_REAL, AT(multimode_reach), 0, 10000, .fallback = "100",
      .help = "The reach of multi-mode optics, in metres. Longer cables are single-mode"},
     {"prices.switch", PRICE(SWITCH), .fallback = "30000",

@@ -36,7 +36,7 @@ typedef struct {
     rw_rate chip;        /* 0 if the scenario states none. */
     uint32_t chip_ports; /* 0 for no limit. */
     uint32_t backup_hosts, storage_hosts;
-    bool frontend, bond, breakout;
+    bool frontend, bond, point_to_point, breakout;
     rw_rate frontend_link, lab_rate;
     uint32_t mtu; /* 0 lets the plan choose one that fits the network's packets. */
     rw_time bfd_interval;

@@ -1,5 +1,7 @@
 #include "plan/files.h"
 
+#include "plan/export/switch_setup.h"
+
 /* Follows a comment mark on the first line of each device's file. */
 #define SIGNATURE " Written by railweave plan for %s.\n"
 
@@ -15,15 +17,8 @@ static const struct {
     {"dual-tor.csv", rw_write_dual_tor, true},
     {"topology.dot", rw_write_dot, false},
     {"containerlab.yml", rw_write_containerlab, true},
-    {"netbox/1-sites.csv", rw_write_netbox_sites, false},
-    {"netbox/2-manufacturers.csv", rw_write_netbox_manufacturers, false},
-    {"netbox/3-device-types.csv", rw_write_netbox_types, false},
-    {"netbox/4-device-roles.csv", rw_write_netbox_roles, false},
-    {"netbox/5-racks.csv", rw_write_netbox_racks, false},
-    {"netbox/6-devices.csv", rw_write_netbox_devices, false},
-    {"netbox/7-interfaces.csv", rw_write_netbox_interfaces, false},
-    {"netbox/8-cables.csv", rw_write_netbox_cables, false},
     {"hosts/addresses.csv", rw_write_addresses, true},
+    {"hosts/sysctl.conf", rw_write_sysctls, true},
     {"switches/frr-daemons", rw_write_frr_daemons, true},
 };
 
@@ -34,11 +29,12 @@ typedef struct {
     void (*write)(const rw_plan *plan, const rw_plan_device *device, FILE *out);
 } device_file;
 
-enum { SWITCH_SCRIPT, SERVER_SCRIPT, FRR, DEVICE_FILES };
+enum { SWITCH_SCRIPT, SERVER_SCRIPT, FRR, NETPLAN, DEVICE_FILES };
 static const device_file device_files[DEVICE_FILES] = {
     {"switches", ".sh", false, '#', rw_write_switch_script},
     {"hosts", ".sh", true, '#', rw_write_server_script},
     {"frr", ".conf", false, '!', rw_write_frr},
+    {"netplan", ".yaml", true, '#', rw_write_netplan},
 };
 
 static rw_path name_of(const device_file *file, const rw_plan_device *device) {
@@ -47,6 +43,29 @@ static rw_path name_of(const device_file *file, const rw_plan_device *device) {
 
 rw_path rw_script_name(const rw_plan_device *device) {
     return name_of(&device_files[rw_is_server(device) ? SERVER_SCRIPT : SWITCH_SCRIPT], device);
+}
+
+static rw_status write_for_systems(const rw_switch_setup *setup, rw_atomic_files *files,
+                                   rw_diag *diag) {
+    const char *hostname = setup->device->hostname;
+    RW_TRY(rw_atomic_files_open(files, rw_path_of("sonic/%s.json", hostname).text, diag));
+    rw_write_sonic(setup, files->out);
+    RW_TRY(rw_atomic_files_open(files, rw_path_of("cumulus/%s.yaml", hostname).text, diag));
+    fprintf(files->out, "#" SIGNATURE, hostname);
+    rw_write_cumulus(setup, files->out);
+    return RW_OK;
+}
+
+static rw_status write_switch_systems(const rw_plan *plan, rw_atomic_files *files, rw_diag *diag) {
+    rw_status status = RW_OK;
+    for (size_t i = plan->servers; status == RW_OK && i < plan->devices.count; i++) {
+        rw_switch_setup setup;
+        status = rw_set_up_switch(&setup, plan, &plan->devices.items[i], diag);
+        if (status == RW_OK)
+            status = write_for_systems(&setup, files, diag);
+        rw_switch_setup_free(&setup);
+    }
+    return status;
 }
 
 rw_status rw_draft_plan(const rw_plan *plan, bool configures, rw_atomic_files *files,
@@ -67,5 +86,8 @@ rw_status rw_draft_plan(const rw_plan *plan, bool configures, rw_atomic_files *f
             fprintf(files->out, "%c" SIGNATURE, file->comment, device->hostname);
             file->write(plan, device, files->out);
         }
+    if (configures)
+        RW_TRY(write_switch_systems(plan, files, diag));
+    RW_TRY(rw_write_netbox_files(plan, files, diag));
     return rw_write_slurm_files(plan, files, diag);
 }

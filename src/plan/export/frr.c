@@ -3,9 +3,6 @@
 #include "plan/addresses.h"
 #include "plan/files.h"
 
-/* FRR refuses more paths than it was built for: 64 or, in Debian and its own image, 256. */
-enum { USUAL_PATHS = 64, MOST_PATHS = 256 };
-
 void rw_write_frr_daemons(const rw_plan *plan, FILE *out) {
     (void)plan;
     fputs("# As /etc/frr/daemons.\nbgpd=yes\nbfdd=yes\nvtysh_enable=yes\n"
@@ -30,6 +27,8 @@ static void write_interfaces(const rw_plan *plan, const rw_plan_device *device, 
     }
 }
 
+/* There is no maximum-paths. Without it FRR uses all the paths that it was built for, and it
+ * refuses a larger number: its own image has 64, and Debian's package 256. */
 static void write_bgp(const rw_plan *plan, const rw_plan_device *device, FILE *out) {
     uint32_t uplinks = 0;
     fprintf(out,
@@ -47,10 +46,9 @@ static void write_bgp(const rw_plan *plan, const rw_plan_device *device, FILE *o
     if (uplinks && plan->scenario->fabric_settings.is_clos)
         fprintf(out, " ! A route to a server that is not below this switch has %u next hops.\n",
                 uplinks);
-    fprintf(out,
-            " !\n address-family ipv4 unicast\n  redistribute connected route-map PLANNED\n"
-            "  maximum-paths %u\n exit-address-family\nexit\n!\n",
-            RW_MIN(RW_MAX(uplinks, USUAL_PATHS), MOST_PATHS));
+    fputs(" !\n address-family ipv4 unicast\n  redistribute connected route-map PLANNED\n"
+          " exit-address-family\nexit\n!\n",
+          out);
 }
 
 void rw_write_frr(const rw_plan *plan, const rw_plan_device *device, FILE *out) {

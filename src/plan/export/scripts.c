@@ -6,8 +6,6 @@
 #define BOND "mode 802.3ad lacp_rate fast miimon 100"
 #define HASH_SEED "ipv4/fib_multipath_hash_seed"
 
-enum { FIRST_TABLE = 1000 };
-
 static void write_preamble(FILE *out) {
     fputs("# Run it with sh, as root.\nset -eu\n"
           "option() { echo \"$2\" > \"/proc/sys/net/$1\"; }\n"
@@ -51,9 +49,9 @@ void rw_write_switch_script(const rw_plan *plan, const rw_plan_device *device, F
           "option ipv4/conf/all/ignore_routes_with_linkdown 1\n",
           out);
     fprintf(out,
-            "# Its own seed keeps the tiers from choosing alike. Linux has one from 6.11 on.\n"
+            "# Different seeds keep the tiers from choosing alike. Linux has one from 6.11 on.\n"
             "[ ! -e /proc/sys/net/" HASH_SEED " ] || option " HASH_SEED " %u\n",
-            rw_loopback_of(plan, device) & INT32_MAX);
+            rw_hash_seed_of(plan, device));
     for (uint32_t n = 0; n < device->port_count; n++) {
         uint32_t port = rw_nth_port(plan, device, n);
         rw_label interface = rw_interface_of(plan, port);
@@ -77,7 +75,7 @@ static void write_routes(const rw_plan *plan, uint32_t port, FILE *out) {
     rw_attachment at = rw_attachment_of(plan, port);
     rw_label interface = rw_interface_of(plan, port), address = rw_spell_ipv4(at.address);
     rw_label gateway = rw_spell_ipv4(at.gateway);
-    uint32_t table = FIRST_TABLE + at.subnet_index;
+    uint32_t table = rw_table_of(at);
     fprintf(out, "ip address replace %s/%u dev %s noprefixroute\n", address.text,
             32 - plan->subnet_bits, interface.text);
     rw_path route = rw_path_of("dev %s src %s", interface.text, address.text);

@@ -2,12 +2,13 @@
  * several leaves, which a tree cannot express, so each segment is written as one switch, and so is
  * each pod. */
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "plan/files.h"
 
-enum { COMPONENT, POD, SEGMENT, NODE, LEVELS, LONGEST_NUMBER = 9 };
+enum { COMPONENT, POD, SEGMENT, NODE, LEVELS, LONGEST_NUMBER = 9, MOST_BLOCK_LEVELS = 16 };
 static const char *const switch_names[NODE] = {"fabric", "pod", "segment"};
 
 typedef struct {
@@ -75,8 +76,40 @@ static void write_level(const node *nodes, size_t count, int level, const char *
     }
 }
 
+/* The first of BlockSizes is the base size, which every block must reach. So a partly filled block
+ * lowers it. Each of the `levels` after it joins twice as many consecutive blocks. */
+static void write_block_sizes(uint32_t smallest, uint32_t largest, uint32_t levels, FILE *out) {
+    if (smallest < largest)
+        fprintf(out, "# The base size is the smallest block's. It can be %u once all are full.\n",
+                largest);
+    for (uint32_t level = 0; level < levels; level++)
+        fprintf(out, "%s%" PRIu64, level ? "," : "BlockSizes=", (uint64_t)smallest << level);
+    fputc('\n', out);
+}
+
+/* Backups are in their segment's block, but do not count towards its size. Blocks are joined only
+ * as far as each pod begins a new group. */
+static void write_segment_blocks(const rw_plan *plan, const node *nodes, size_t count, FILE *out) {
+    uint32_t smallest = UINT32_MAX, largest = 0, blocks = 0, in_pod = 0, most_in_pod = 0;
+    uint32_t pod_starts = 1U << (MOST_BLOCK_LEVELS - 1); /* The bits of each pod's first block. */
+    for (size_t first = 0, i = 0; first < count; first = i, blocks++) {
+        uint32_t hosts = 0;
+        for (; i < count && nodes[i].id[SEGMENT] == nodes[first].id[SEGMENT]; i++)
+            hosts += nodes[i].id[NODE] < plan->count[RW_ROLE_HOST];
+        smallest = RW_MIN(smallest, hosts);
+        largest = RW_MAX(largest, hosts);
+        bool begins_pod = !first || nodes[first].id[POD] != nodes[first - 1].id[POD];
+        pod_starts |= begins_pod ? blocks : 0;
+        in_pod = begins_pod ? 1 : in_pod + 1;
+        most_in_pod = RW_MAX(most_in_pod, in_pod);
+    }
+    write_level(nodes, count, SEGMENT, "BlockName", out);
+    write_block_sizes(smallest, largest,
+                      1 + RW_MIN(rw_lowest_bit(pod_starts), rw_log2_up(most_in_pod)), out);
+}
+
 /* A block for each NVLink domain, so that Slurm keeps a job, or each --segment of it, inside one.
- * Slurm wants every block to reach the first of BlockSizes, which a partly filled one does not. */
+ */
 static void write_domain_blocks(const rw_plan *plan, FILE *out) {
     uint32_t hosts = plan->count[RW_ROLE_HOST], each = plan->hosts_per_domain;
     for (uint32_t first = 0; first < hosts; first += each) {
@@ -87,7 +120,7 @@ static void write_domain_blocks(const rw_plan *plan, FILE *out) {
         end_run(&list);
         fputc('\n', out);
     }
-    fprintf(out, "%sBlockSizes=%u\n", hosts % each ? "# Once the last domain is full: " : "", each);
+    write_block_sizes(hosts % each ? hosts % each : each, each, 1, out);
 }
 
 static rw_status write_files(const rw_plan *plan, const node *nodes, size_t count,
@@ -107,7 +140,7 @@ static rw_status write_files(const rw_plan *plan, const node *nodes, size_t coun
     if (plan->domains)
         write_domain_blocks(plan, files->out);
     else
-        write_level(nodes, count, SEGMENT, "BlockName", files->out);
+        write_segment_blocks(plan, nodes, count, files->out);
 
     RW_TRY(rw_atomic_files_open(files, "slurm/hosts.txt", diag));
     for (size_t i = 0; i < count; i++)
