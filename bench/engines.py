@@ -9,7 +9,7 @@ from scenarios import Settings, clos, run
 RAILS = {"topology": "spectrum-x", "hosts": 4}
 SEGMENTS = {"topology": "hpn", "hosts": 8, "hosts_per_leaf": 4, "spines": 2}
 EVEN, NARROW = clos(32, 8, 8), clos(32, 8, 2)
-TIERS = clos(64, 4, 4, hosts_per_pod=16)
+TIERS = clos(64, 4, 4, hosts_per_pod=16, cores=16)
 BIGRAPH = {"topology": "bigraph", "hosts": 16, "switches_per_side": 2}
 DENSE = {"layers": 8, "hidden": 2048, "ffn": 8192, "heads": 16, "sequence": 2048, "vocabulary": 8192}
 SPARSE = {**DENSE, "layers": 4, "ffn": 2048, "experts": 16, "top_k": 2}

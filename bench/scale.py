@@ -11,7 +11,8 @@ TWO_RANKS = ("mpirun", *(["--allow-run-as-root"] if os.geteuid() == 0 else []), 
 
 def permutation(radix: int, size: int) -> Settings:
     half = radix // 2
-    return {"fabric": clos(radix * half * half, half, half, hosts_per_pod=half * half, gpu="ideal"),
+    return {"fabric": clos(radix * half * half, half, half, hosts_per_pod=half * half, cores=half * half,
+                           latency="500ns", gpu="ideal"),
             "network": {"stack": "uec"}, "jobs": [{"pattern": "permutation", "size": size}], "engine": "packet"}
 
 

@@ -43,7 +43,7 @@ bool rw_links_init(rw_links *links, const rw_model *model, bool all_spread) {
     uint32_t count = links->first_pair + rw_pair_link_count(fabric);
     links->items = RW_NEW(rw_flow_link, count);
     if (all_spread)
-        links->representative = rw_find_equivalent_ports(fabric, &model->faults);
+        links->representative = rw_find_equivalent_ports(model);
     if (!links->items || (all_spread && !links->representative))
         return false;
     links->count = count;

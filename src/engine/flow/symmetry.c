@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "switching/buffer.h"
 
 /* A Clos fabric settles in a few rounds. A long chain of switches needs a round for each, and has
  * little to gain, so it keeps all its links. */
@@ -17,12 +18,24 @@ enum { MOST_ROUNDS = 16 };
 typedef struct {
     const rw_fabric *fabric;
     const rw_faults *faults;
+    const rw_switching *switching;
     uint64_t *labels;                /* By port: a hash of what sets its link apart. */
     uint64_t *colours, *new_colours; /* By device. */
 } refinement;
 
 static uint64_t unique_label(uint32_t port) {
     return rw_mix_pair(0, port);
+}
+
+/* A cable's delay changes what it carries only through resent frames or a lack of credit. Otherwise
+ * it is left out, since the cables between two buildings all differ a little. */
+static uint64_t label_of_cable(const refinement *r, uint32_t port) {
+    const rw_link *link = rw_port_link(r->fabric, port);
+    uint64_t loss;
+    memcpy(&loss, &link->loss, sizeof loss);
+    bool delay_counts = link->loss > 0 || rw_lane_rate(r->switching, r->fabric, port) <
+                                              (double)rw_port_rate(r->fabric, port);
+    return rw_mix_pair(rw_mix_pair(link->rate, delay_counts ? (uint64_t)link->latency : 0), loss);
 }
 
 /* Parallel cables on consecutive ports divide their neighbour's capacity, so the length of that run
@@ -36,16 +49,11 @@ static void label_ports(refinement *r, uint32_t device, uint32_t *seen_from) {
             end++;
         bool is_irregular = neighbour < fabric->nics || seen_from[neighbour] == device;
         seen_from[neighbour] = device;
-        for (uint32_t port = first; port < end; port++) {
-            const rw_link *link = rw_port_link(fabric, port);
-            uint64_t loss;
-            memcpy(&loss, &link->loss, sizeof loss);
+        for (uint32_t port = first; port < end; port++)
             r->labels[port] =
                 is_irregular || rw_cable_has_faults(r->faults, fabric->ports[port].cable)
                     ? unique_label(port)
-                    : rw_mix_pair(rw_mix_pair(link->rate, (uint64_t)link->latency),
-                                  rw_mix_pair(loss, end - first));
-        }
+                    : rw_mix_pair(label_of_cable(r, port), end - first);
     }
 }
 
@@ -108,10 +116,15 @@ static bool refine(refinement *r, uint32_t *seen_from, uint32_t *representative)
     return true;
 }
 
-uint32_t *rw_find_equivalent_ports(const rw_fabric *fabric, const rw_faults *faults) {
+uint32_t *rw_find_equivalent_ports(const rw_model *model) {
+    const rw_fabric *fabric = &model->fabric;
     uint32_t ports = rw_port_count(fabric), devices = rw_device_count(fabric);
     uint32_t *representative = RW_NEW(uint32_t, ports), *seen_from = RW_NEW(uint32_t, devices);
-    refinement r = {fabric, faults, RW_NEW(uint64_t, ports), RW_NEW(uint64_t, devices),
+    refinement r = {fabric,
+                    &model->faults,
+                    &model->network.switching,
+                    RW_NEW(uint64_t, ports),
+                    RW_NEW(uint64_t, devices),
                     RW_NEW(uint64_t, devices)};
     for (uint32_t port = 0; representative && port < ports; port++)
         representative[port] = port;

@@ -6,11 +6,11 @@
 #ifndef RW_ENGINE_FLOW_SYMMETRY_H
 #define RW_ENGINE_FLOW_SYMMETRY_H
 
-#include "fabric/faults.h"
+#include "model/model.h"
 
 /* Gives each port the lowest port whose link is equivalent to its own: any transfer between two
  * NICs that is spread by capacity puts the same share on both, at any time. That is the port itself
  * if it touches a NIC or has a fault. The caller frees the array; NULL when memory is short. */
-uint32_t *rw_find_equivalent_ports(const rw_fabric *fabric, const rw_faults *faults);
+uint32_t *rw_find_equivalent_ports(const rw_model *model);
 
 #endif

@@ -263,18 +263,18 @@ static void write_classes(writer *w) {
  * lossy one by its queue. */
 static void write_buffers(writer *w) {
     const rw_switch_setup *s = w->setup;
+    const char *kind = s->pauses ? "lossless" : "lossy";
     uint64_t egress = s->shared_bytes;
     for (const rw_port_setup *p = w->ports; p < w->end; p++)
         egress += p->headroom.value + s->reserved_bytes;
     table(w, "BUFFER_POOL");
-    entry(w,
-          "'ingress_lossless_pool': {'type': 'ingress', 'mode': 'dynamic', 'size': '%" PRIu64 "'}",
-          s->shared_bytes);
-    entry(w, "'egress_lossless_pool': {'type': 'egress', 'mode': 'static', 'size': '%" PRIu64 "'}",
+    entry(w, "'ingress_%s_pool': {'type': 'ingress', 'mode': 'dynamic', 'size': '%" PRIu64 "'}",
+          kind, s->shared_bytes);
+    entry(w, "'egress_%s_pool': {'type': 'egress', 'mode': 'static', 'size': '%" PRIu64 "'}", kind,
           egress);
     table(w, "BUFFER_PROFILE");
-    entry(w, "'ingress': {'pool': 'ingress_lossless_pool', 'size': '0', 'dynamic_th': '3'}");
-    entry(w, "'egress': {'pool': 'egress_lossless_pool', 'size': '0', 'static_th': '%" PRIu64 "'}",
+    entry(w, "'ingress': {'pool': 'ingress_%s_pool', 'size': '0', 'dynamic_th': '3'}", kind);
+    entry(w, "'egress': {'pool': 'egress_%s_pool', 'size': '0', 'static_th': '%" PRIu64 "'}", kind,
           egress);
     for (const rw_port_setup *p = w->ports; p < w->end; p++) {
         if (p->headroom.is_first)
@@ -285,7 +285,7 @@ static void write_buffers(writer *w) {
                   s->reserved_bytes, s->alpha_log2);
         if (p->queue_limit.is_first)
             entry(w,
-                  "'queue_%" PRIu64 "': {'pool': 'egress_lossless_pool', 'size': '0', "
+                  "'queue_%" PRIu64 "': {'pool': 'egress_lossy_pool', 'size': '0', "
                   "'static_th': '%" PRIu64 "'%s}",
                   p->queue_limit.value, p->queue_limit.value,
                   s->trims ? ", 'packet_discard_action': 'trim'" : "");

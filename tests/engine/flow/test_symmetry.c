@@ -11,8 +11,7 @@
 
 static uint32_t count_distinct_links(const trial *t) {
     const rw_fabric *fabric = &t->scenario->model.fabric;
-    uint32_t *representative = rw_find_equivalent_ports(fabric, &t->scenario->model.faults),
-             count = 0;
+    uint32_t *representative = rw_find_equivalent_ports(&t->scenario->model), count = 0;
     assert_non_null(representative);
     for (uint32_t port = 0; port < rw_port_count(fabric); port++)
         count += representative[port] == port && fabric->ports[port].device >= fabric->nics &&
@@ -24,6 +23,13 @@ static uint32_t count_distinct_links(const trial *t) {
 /* Up and down for each of 4 leaves, and for each of 2 pods. */
 static void regular_fabric__keeps_a_link_for_each_leaf_and_pod(void **state) {
     assert_int_equal(count_distinct_links(load("fabric: {" PODS "}\n" ONE_FLOW)), 2 * (4 + 2));
+}
+
+/* Buildings of 10 kW put the pods, and some of their switches, at different distances. */
+static void unequal_lengths__keep_links_equivalent(void **state) {
+    const trial *t = load("fabric: {" PODS "}\nsite: {building: {megawatts: 0.01}}\n" ONE_FLOW);
+    assert_true(!t->scenario->fabric_settings.latency);
+    assert_int_equal(count_distinct_links(t), 2 * (4 + 2));
 }
 
 /* 1,000 packets of 4,160 bytes go evenly over 4 spines and 8 cores. */
@@ -66,5 +72,5 @@ static void merging__changes_no_result(void **state) {
 }
 
 RUN_TESTS(TEST(regular_fabric__keeps_a_link_for_each_leaf_and_pod),
-          TEST(merged_links__each_report_their_share),
+          TEST(unequal_lengths__keep_links_equivalent), TEST(merged_links__each_report_their_share),
           TEST(fault__sets_apart_the_links_that_lead_to_it), TEST(merging__changes_no_result))
