@@ -42,7 +42,9 @@ static rw_cage_place next_place(const rw_plan *plan, const rw_plan_device *devic
 }
 
 rw_status rw_name_breakouts(rw_plan *plan, rw_diag *diag) {
-    for (size_t i = plan->servers; plan->site->breakout && i < plan->devices.count; i++) {
+    if (!plan->site->breakout || plan->scenario->model.fabric.cabling)
+        return RW_OK;
+    for (size_t i = plan->servers; i < plan->devices.count; i++) {
         const rw_plan_device *device = &plan->devices.items[i];
         rw_cage_place place = {0};
         for (uint32_t n = 0; n < device->port_count; n++) {

@@ -12,7 +12,8 @@ typedef struct {
     uint32_t part, parts; /* `part` counts from 0. `parts` is 1 without a breakout. */
 } rw_cage_place;
 
-/* With `site.cable.breakout`, names the switches' ports after their cages, as in swp1s0. */
+/* With `site.cable.breakout`, names the switches' ports after their cages, as in swp1s0. A
+ * fabric that is read from its cabling keeps the names that it has. */
 rw_status rw_name_breakouts(rw_plan *plan, rw_diag *diag);
 
 /* Fills `places` for each port of a switch, in the order of rw_nth_port. Names such as swp3s1,

@@ -137,6 +137,12 @@ static rw_status take_row(void *context, const char *const *cells, rw_where wher
     reader *r = context;
     r->where = where;
     r->device = rw_find_device(r->plan, cells[DEVICE]);
+    if (r->device == RW_NONE && r->plan->scenario->model.clos && r->plan->count[RW_ROLE_CORE] &&
+        rw_generated_core_number(cells[DEVICE]) != RW_NONE)
+        return rw_fail_at(r->diag, where,
+                          "the plan has no device '%.60s', since it has %u core switches; for "
+                          "another number, state fabric.cores",
+                          cells[DEVICE], r->plan->count[RW_ROLE_CORE]);
     if (r->device == RW_NONE)
         return rw_fail_at(r->diag, where, "the plan has no device '%.60s'; devices.csv lists them",
                           cells[DEVICE]);

@@ -1,6 +1,7 @@
 #include "plan/naming.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -42,6 +43,17 @@ rw_label rw_plain_name(const char *text, const char *fallback) {
     if (!length)
         rw_append(name.text, sizeof name.text, "%s", fallback);
     return name;
+}
+
+uint32_t rw_generated_core_number(const char *name) {
+    const char *role = rw_role_names[RW_ROLE_CORE];
+    if (strncasecmp(name, role, strlen(role)) != 0)
+        return RW_NONE;
+    const char *number = name + strlen(role);
+    size_t digits = strspn(number, DIGITS);
+    if (!digits || digits >= ROOM_FOR_A_NUMBER || (number[digits] && number[digits] != '.'))
+        return RW_NONE;
+    return (uint32_t)strtoul(number, NULL, 10);
 }
 
 rw_label rw_cable_label(const rw_plan *plan, uint32_t cable) {

@@ -38,6 +38,9 @@ bool rw_is_plain_name(const char *text, size_t most_bytes);
 rw_label rw_plain_name(const char *text, const char *fallback);
 /* A canonical form of a port's name, which is equal for Et1/2, Eth1/2 and Ethernet1/2. */
 rw_label rw_abbreviated_port(const char *name);
+/* The N of a name such as core12 or core12.dc.example, whether or not the plan has it. RW_NONE for
+ * any other name. */
+uint32_t rw_generated_core_number(const char *name);
 /* A cable is labelled by its end nearer to the servers, so adding or removing other cables does not
  * change its label. */
 rw_label rw_cable_label(const rw_plan *plan, uint32_t cable);

@@ -73,6 +73,7 @@ void rw_wiring_free(rw_wiring *wiring);
 /* Fills `ports`, and lists a second neighbour on one port as an unexpected cable. */
 rw_status rw_match_observations(rw_wiring *wiring, rw_plan *plan, rw_diag *diag);
 rw_status rw_find_mistakes(rw_wiring *wiring, rw_diag *diag);
+rw_status rw_warn_of_other_cores(const rw_wiring *wiring, rw_diag *diag);
 /* Sets each mistake's wrong rail and plane, its loss and its fix, and sorts the costliest first. */
 rw_status rw_assess_mistakes(rw_wiring *wiring, rw_diag *diag);
 

@@ -89,6 +89,7 @@ rw_status rw_check_wiring(rw_wiring *wiring, rw_plan *plan, const rw_survey *obs
     wiring->observed = observed;
     RW_TRY(rw_match_observations(wiring, plan, diag));
     RW_TRY(rw_find_mistakes(wiring, diag));
+    RW_TRY(rw_warn_of_other_cores(wiring, diag));
     RW_TRY(check_skipped_files(wiring, diag));
     RW_TRY(check_any_verified(wiring, diag));
     warn_of_faster_links(wiring, diag);
