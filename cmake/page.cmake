@@ -4,7 +4,7 @@ set(page_folder ${PROJECT_SOURCE_DIR}/src/report/page)
 set(page_style style.css)
 set(page_script units.js elements.js tooltip.js saving.js chart.js speed_cost.js fabric.js link.js
     faults.js history.js jobs.js training.js goodput.js senders.js telemetry.js comparison.js
-    explanation.js search.js main.js)
+    explanation.js pairs.js search.js main.js)
 
 set(page_source "#include \"report/html.h\"\n")
 foreach(array page_style page_script)

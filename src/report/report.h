@@ -28,5 +28,7 @@ void rw_write_link_cells(const rw_fabric *fabric, uint32_t port, FILE *out);
 static inline const char *rw_status_word(bool completed) {
     return completed ? "completed" : "stalled";
 }
+/* Breaks the text between words, so that it stays to the right of the labels. */
+void rw_write_wrapped(const char *label, const char *text, FILE *out);
 
 #endif

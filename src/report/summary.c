@@ -51,8 +51,7 @@ static rw_spelling size(uint64_t bytes) {
     return exact;
 }
 
-/* Breaks the text between words, so that it stays to the right of the labels. */
-static void write_wrapped(const char *label, const char *text, FILE *out) {
+void rw_write_wrapped(const char *label, const char *text, FILE *out) {
     for (; *text; label = "") {
         size_t length = strlen(text), room = LINE_WIDTH - MARGIN;
         const char *space = length > room ? memrchr(text, ' ', room + 1) : NULL;
@@ -79,7 +78,7 @@ static void write_setting(const rw_result *result, FILE *out) {
     if (fabric->cabling) {
         char shape[RW_MESSAGE_BYTES] = "";
         rw_describe_cabling(fabric, shape, sizeof shape);
-        write_wrapped("  from", shape, out);
+        rw_write_wrapped("  from", shape, out);
     }
     fprintf(out, "network     %s (%s, %s, %s, %s), on the %s engine\n", network->stack,
             network->transport.balance->module.name, network->transport.congestion->module.name,
@@ -310,20 +309,20 @@ static void write_packets(const rw_result *result, FILE *out) {
 
 static void write_verdict(const rw_result *result, FILE *out) {
     fputc('\n', out);
-    write_wrapped("verdict", result->verdict->headline, out);
+    rw_write_wrapped("verdict", result->verdict->headline, out);
     for (uint32_t i = 0; i < result->verdict->finding_count; i++) {
         const rw_finding *finding = &result->verdict->findings[i];
         char cost[RW_MESSAGE_BYTES] = "";
         rw_describe_cost(result, finding, cost, sizeof cost);
         fprintf(out, "  %u.%*s%s: %s\n", i + 1, MARGIN - 4, "", rw_cause_names[finding->cause],
                 cost);
-        write_wrapped("     seen", finding->evidence, out);
-        write_wrapped("     try", finding->advice, out);
+        rw_write_wrapped("     seen", finding->evidence, out);
+        rw_write_wrapped("     try", finding->advice, out);
         for (uint32_t k = 0; k < finding->remedy_count && rw_has_helped(&finding->remedies[k]);
              k++) {
             char trial[RW_MESSAGE_BYTES] = "";
             rw_describe_trial(finding, &finding->remedies[k], trial, sizeof trial);
-            write_wrapped("     tried", trial, out);
+            rw_write_wrapped("     tried", trial, out);
         }
     }
 }

@@ -238,14 +238,19 @@ static rw_status report_failure(rw_explanation *e, const char *failure, rw_statu
                : rw_fail_memory(diag);
 }
 
-rw_status rw_explain(rw_explanation *e, const rw_run_options *options, rw_diag *diag) {
-    rw_collective wanted =
-        e->collective_name ? rw_collective_named(e->collective_name) : RW_COLLECTIVES;
-    if (e->collective_name && (wanted == RW_COLLECTIVES || wanted == RW_BARRIER))
+rw_status rw_read_wanted_collective(const char *name, rw_collective *wanted, rw_diag *diag) {
+    *wanted = name ? rw_collective_named(name) : RW_COLLECTIVES;
+    if (name && (*wanted == RW_COLLECTIVES || *wanted == RW_BARRIER))
         return rw_fail(diag, RW_EINPUT,
                        "--collective: '%.60s' is none of allreduce, allgather, reducescatter, "
                        "alltoall, alltoallv, broadcast, reduce and sendrecv",
-                       e->collective_name);
+                       name);
+    return RW_OK;
+}
+
+rw_status rw_explain(rw_explanation *e, const rw_run_options *options, rw_diag *diag) {
+    rw_collective wanted = RW_COLLECTIVES;
+    RW_TRY(rw_read_wanted_collective(e->collective_name, &wanted, diag));
     rw_scenario *design = NULL;
     RW_TRY(rw_scenario_load_without_jobs(&e->source, &design, diag));
     rw_nccl_log log;

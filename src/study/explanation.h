@@ -87,6 +87,8 @@ typedef struct {
     rw_arena arena;
 } rw_explanation;
 
+/* Reads the value of --collective. NULL gives RW_COLLECTIVES. */
+rw_status rw_read_wanted_collective(const char *name, rw_collective *wanted, rw_diag *diag);
 /* The explanation must be freed even after a failure. */
 rw_status rw_explain(rw_explanation *explanation, const rw_run_options *options, rw_diag *diag);
 void rw_explanation_free(rw_explanation *explanation);

@@ -57,6 +57,23 @@ typedef struct {
 rw_status rw_read_nccl_log(const char *path, rw_collective wanted, rw_nccl_log *log, rw_diag *diag);
 void rw_nccl_log_free(rw_nccl_log *log);
 
+/* One run of a file, which is valid only during the call that gets it. */
+typedef struct {
+    /* It has at least one row. A failed run has just one, of a usual size and with no time. */
+    const rw_nccl_sweep *sweep;
+    const char *const *host_names; /* By a rank's `host`. */
+    const char *failure;           /* As in an rw_nccl_log, but of this run alone. */
+    uint32_t line;
+} rw_nccl_test;
+
+/* If the run cannot be used, `test` is NULL and `status` is that of the error in the diag. */
+typedef rw_status rw_test_taker(void *context, const rw_nccl_test *test, rw_status status);
+
+/* Gives each run of the file that lists its ranks to `take`, or only those that can be of `wanted`.
+ * An empty file has none, and is no error. */
+rw_status rw_read_nccl_tests(const char *path, rw_collective wanted, rw_test_taker *take,
+                             void *context, rw_diag *diag);
+
 /* The bus factors that every row allows. `least` is over `most` if the rows disagree. */
 rw_log_range rw_sweep_bus_factor(const rw_nccl_sweep *sweep);
 

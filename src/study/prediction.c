@@ -80,6 +80,8 @@ static rw_status run(rw_predictor *p, uint64_t size, rw_size_cache *cache,
         p->interrupted |= result.interrupted ||
                           (p->options->report && !p->options->report(p->options->context, 0, 0));
     }
+    if (status == RW_OK && result.completed && p->inspect)
+        status = p->inspect(p->context, &result, diag);
     rw_result_free(&result);
     rw_scenario_free(scenario);
     return status;

@@ -16,6 +16,9 @@ typedef struct {
     /* Operations launched as one group; at least 1. They are timed as one operation of their total
      * size, and each gets an equal part of that time, as nccl-tests reports it. */
     uint32_t aggregation;
+    /* If not NULL, it sees each result that completed. */
+    rw_status (*inspect)(void *context, const rw_result *result, rw_diag *diag);
+    void *context;
     rw_arena arena;
     bool out_of_memory, interrupted;
 } rw_predictor;

@@ -43,10 +43,11 @@ function runSections(data) {
   ];
 }
 
-/** @param {Run | Comparison | Search | Explanation} data */
+/** @param {Run | Comparison | Search | Explanation | PairStudy} data */
 function sectionsOf(data) {
   if (data.kind === "run") return runSections(data);
   if (data.kind === "compare") return comparisonSections(data);
+  if (data.kind === "pairs") return pairSections(data);
   return data.kind === "search" ? searchSections(data) : explanationSections(data);
 }
 

@@ -276,6 +276,17 @@ interface Explanation {
   rows: [size: number, measured: number, predicted: number, fitted: number, variant: string][];
 }
 
+/** `hosts` index the study's. `share` is of the expected bandwidth, and 0 if it failed. `suspect` is -1 for none. */
+type HostTest = [hosts: number[], share: number, bandwidth: number, isSlow: boolean, suspect: number, file: string];
+
+interface PairStudy {
+  kind: "pairs";
+  /** Hosts of one segment share their leaves. */
+  hosts: [name: string, segment: number][];
+  tests: HostTest[];
+  suspects: string[];
+}
+
 /** `steps` go from the greatest scale to the least. */
 interface Unit {
   /** The symbol for a scale of 1, which is how the data holds its values. */

@@ -210,6 +210,15 @@ static rw_status add_rows(const rw_nccl_runs *runs, const rw_nccl_run *run, rw_n
     return RW_OK;
 }
 
+static void warn_of_settings(const rw_nccl_runs *runs, rw_where where,
+                             const rw_log_settings *settings) {
+    if (*settings->text)
+        rw_warn(runs->diag, where,
+                "the test ran with settings that change its times, and that the prediction does "
+                "not model: %s%s",
+                settings->text, settings->is_cut ? ", and more" : "");
+}
+
 /* Gathers the rows of the chosen run and its repeats, and names the other runs. */
 static rw_status gather_runs(const rw_nccl_runs *runs, const rw_nccl_run *chosen,
                              rw_nccl_sweep *sweep) {
@@ -233,11 +242,7 @@ static rw_status gather_runs(const rw_nccl_runs *runs, const rw_nccl_run *chosen
     sweep->setup = settings.setup;
     rw_where where = at_line(runs, chosen->line);
     describe_run(chosen, own, sizeof own);
-    if (*settings.text)
-        rw_warn(runs->diag, where,
-                "the test ran with settings that change its times, and that the prediction does "
-                "not model: %s%s",
-                settings.text, settings.is_cut ? ", and more" : "");
+    warn_of_settings(runs, where, &settings);
     if (repeats > 1)
         rw_warn(runs->diag, where, "%u runs of the same test are shown together%s", repeats,
                 hosts_are_apart ? ". They are separate runs on one host each, so no byte crossed "
@@ -275,13 +280,18 @@ static rw_status settle_collective(const rw_nccl_runs *runs, const rw_nccl_run *
     return RW_OK;
 }
 
+static rw_status check_ranks_are_unique(const rw_nccl_runs *runs, const rw_nccl_run *run) {
+    if (run->repeated_rank_line)
+        return rw_fail_at(runs->diag, at_line(runs, run->repeated_rank_line),
+                          "this rank is listed twice, so these are separate runs with their "
+                          "output mixed, and no byte went between them. Build nccl-tests with "
+                          "MPI=1 and start it with that MPI, or give each run its own file");
+    return RW_OK;
+}
+
 static rw_status choose_sweep(rw_nccl_runs *runs, rw_collective wanted, rw_nccl_sweep *sweep) {
     for (const rw_nccl_run *run = runs->list.items; run <= rw_last_run(runs); run++)
-        if (run->repeated_rank_line)
-            return rw_fail_at(runs->diag, at_line(runs, run->repeated_rank_line),
-                              "this rank is listed twice, so these are separate runs with their "
-                              "output mixed, and no byte went between them. Build nccl-tests with "
-                              "MPI=1 and start it with that MPI, or give each run its own file");
+        RW_TRY(check_ranks_are_unique(runs, run));
     rw_nccl_run *chosen = choose_run(runs, wanted);
     if (!chosen)
         return refuse_without_run(runs);
@@ -303,20 +313,88 @@ static bool is_json(const char *text) {
     return *text == '{';
 }
 
+/* Overwrites `text`. */
+static rw_status read_runs(rw_nccl_runs *runs, char *text) {
+    bool holds_json = strstr(text, "\"alg_bw\"") != NULL, is_text = !is_json(text);
+    RW_TRY(is_text ? rw_read_nccl_text(runs, text) : rw_read_nccl_json(runs, text));
+    if (is_text && holds_json && !runs->row_count)
+        return rw_fail_at(runs->diag, at_line(runs, 1),
+                          "other text comes before the JSON of nccl-tests; remove it");
+    return RW_OK;
+}
+
 rw_status rw_read_nccl_log(const char *path, rw_collective wanted, rw_nccl_log *log,
                            rw_diag *diag) {
     char *text = NULL;
     *log = (rw_nccl_log){.sweep.collective = RW_COLLECTIVES};
     RW_TRY(rw_read_text_file(path, RW_NOWHERE, RW_MAX_LOG_BYTES, &text, diag));
     rw_nccl_runs runs = {{path, 1}, diag, .failure = log->failure};
-    bool holds_json = strstr(text, "\"alg_bw\"") != NULL, is_text = !is_json(text);
-    rw_status status = is_text ? rw_read_nccl_text(&runs, text) : rw_read_nccl_json(&runs, text);
+    rw_status status = read_runs(&runs, text);
     free(text);
-    if (status == RW_OK && is_text && holds_json && !runs.row_count)
-        status = rw_fail_at(diag, at_line(&runs, 1),
-                            "other text comes before the JSON of nccl-tests; remove it");
     if (status == RW_OK)
         status = choose_sweep(&runs, wanted, &log->sweep);
+    rw_nccl_runs_free(&runs);
+    return status;
+}
+
+/* A run that lists its ranks and prints no row has hung. Of a failed run only the hosts matter, so
+ * it may be taken as any collective that it could be. */
+static rw_status settle_test(const rw_nccl_runs *runs, rw_nccl_run *run, rw_collective wanted) {
+    const uint64_t usual_size = RW_GIB;
+    rw_nccl_sweep *sweep = &run->sweep;
+    RW_TRY(check_ranks_are_unique(runs, run));
+    if (!sweep->ranks.count)
+        return rw_fail_at(runs->diag, at_line(runs, run->line),
+                          "this run %s; keep the list under 'Using devices'",
+                          *run->failure ? "failed, but names no host" : "names no host");
+    if (!possible_collectives(run))
+        return rw_fail_at(runs->diag, at_line(runs, run->line),
+                          "this run is of no collective that can be simulated");
+    if (!sweep->rows.count && !run->has_table && !*run->failure)
+        rw_append(run->failure, sizeof run->failure, "it stops before its first row");
+    sweep->setup = run->settings.setup;
+    sweep->collective = wanted;
+    if (*run->failure) {
+        sweep->collective = (rw_collective)__builtin_ctz(possible_collectives(run));
+        sweep->rows.count = 0;
+        return RW_PUSH(sweep->rows,
+                       (rw_log_row){usual_size, .bus_factor = {0, INFINITY}, .line = run->line})
+                   ? RW_OK
+                   : rw_fail_memory(runs->diag);
+    }
+    if (!sweep->rows.count)
+        return rw_fail_at(runs->diag, at_line(runs, run->line), "no row of this run can be read");
+    warn_of_settings(runs, at_line(runs, run->line), &run->settings);
+    RW_TRY(check_run(runs, run));
+    return settle_collective(runs, run, &sweep->collective);
+}
+
+static rw_status give_tests(rw_nccl_runs *runs, rw_collective wanted, rw_test_taker *take,
+                            void *context) {
+    bool has_run = false;
+    for (rw_nccl_run *run = runs->list.items; run <= rw_last_run(runs); run++) {
+        if (!run->sweep.rows.count && !run->sweep.ranks.count && !*run->failure)
+            continue;
+        has_run = true;
+        if (wanted != RW_COLLECTIVES && !(possible_collectives(run) & RW_COLLECTIVE_BIT(wanted)))
+            continue;
+        rw_status status = settle_test(runs, run, wanted);
+        rw_nccl_test test = {&run->sweep, runs->hosts.items, run->failure, run->line};
+        RW_TRY(take(context, status == RW_OK ? &test : NULL, status));
+    }
+    return has_run ? RW_OK : refuse_without_run(runs);
+}
+
+rw_status rw_read_nccl_tests(const char *path, rw_collective wanted, rw_test_taker *take,
+                             void *context, rw_diag *diag) {
+    char *text = NULL, failure[RW_LOG_FAILURE_BYTES] = "";
+    RW_TRY(rw_read_text_file(path, RW_NOWHERE, RW_MAX_LOG_BYTES, &text, diag));
+    rw_nccl_runs runs = {{path, 1}, diag, .failure = failure};
+    bool is_empty = !text[strspn(text, " \t\n")];
+    rw_status status = is_empty ? RW_OK : read_runs(&runs, text);
+    free(text);
+    if (status == RW_OK && !is_empty)
+        status = give_tests(&runs, wanted, take, context);
     rw_nccl_runs_free(&runs);
     return status;
 }

@@ -33,6 +33,8 @@ void rw_nccl_runs_free(rw_nccl_runs *runs) {
     free(runs->list.items);
     rw_dictionary_clear(&runs->host_names);
     free(runs->listed_ranks.entries);
+    free(runs->hosts.items);
+    rw_arena_free(&runs->arena);
 }
 
 rw_status rw_add_log_rank(rw_nccl_runs *runs, uint64_t rank, uint64_t group, const char *host,
@@ -44,8 +46,13 @@ rw_status rw_add_log_rank(rw_nccl_runs *runs, uint64_t rank, uint64_t group, con
     uint32_t *number = rw_dictionary_add(&runs->host_names, host, strlen(host));
     if (!number)
         return rw_fail_memory(runs->diag);
-    if (!*number)
-        *number = ++runs->host_count;
+    if (!*number) {
+        const char *name = rw_arena_copy(&runs->arena, host, strlen(host));
+        if (!name || (!runs->hosts.count && !RW_PUSH(runs->hosts, "")) ||
+            !RW_PUSH(runs->hosts, name))
+            return rw_fail_memory(runs->diag);
+        *number = (uint32_t)runs->hosts.count - 1;
+    }
     rw_log_rank added = {*number, (uint32_t)rank, (uint32_t)group, (uint32_t)device};
     uint32_t known = runs->listed_ranks.count;
     rw_map_entry *entry = rw_map_add(&runs->listed_ranks, rank);
@@ -195,13 +202,16 @@ rw_status rw_add_log_row(rw_nccl_runs *runs, const rw_row_label *label, const rw
 }
 
 void rw_note_log_failure(rw_nccl_runs *runs, const char *format, ...) {
-    if (*runs->failure)
+    char *own = rw_last_run(runs)->failure;
+    if (*own)
         return;
     char text[RW_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    rw_append(runs->failure, RW_LOG_FAILURE_BYTES, "%s", text);
-    rw_make_printable(runs->failure);
+    rw_append(own, RW_LOG_FAILURE_BYTES, "%s", text);
+    rw_make_printable(own);
+    if (!*runs->failure)
+        memcpy(runs->failure, own, RW_LOG_FAILURE_BYTES);
 }

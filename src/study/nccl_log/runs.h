@@ -24,6 +24,7 @@ typedef struct {
     bool has_table; /* A row has begun, whether or not it could be used. */
     bool concluded; /* Its footer was read. */
     rw_log_settings settings;
+    char failure[RW_LOG_FAILURE_BYTES]; /* Its first, or empty. */
 } rw_nccl_run;
 
 /* Why a row is left out. */
@@ -49,7 +50,8 @@ typedef struct {
     size_t row_count;         /* Of all runs. */
     rw_map listed_ranks;      /* From a rank of the last run to its index in that run's list. */
     rw_dictionary host_names; /* By name, over all runs: the host's number, from 1. */
-    uint32_t host_count;
+    RW_VECTOR(const char *) hosts; /* By number: the name, in `arena`. The first is unused. */
+    rw_arena arena;
     rw_line_count skipped[RW_SKIP_REASONS];
 } rw_nccl_runs;
 
@@ -91,7 +93,7 @@ rw_status rw_add_log_row(rw_nccl_runs *runs, const rw_row_label *label,
 void rw_skip_row(rw_nccl_runs *runs, rw_skip_reason reason, uint32_t line);
 /* Notes whether the in-place half of a row was checked, given that the other half was. */
 void rw_note_in_place_check(rw_nccl_runs *runs, bool is_checked);
-/* Only the file's first failure is kept. */
+/* Only the first failure of the file, and of its last run, is kept. */
 void rw_note_log_failure(rw_nccl_runs *runs, const char *format, ...) RW_PRINTF(2);
 
 /* Whether the bandwidth is what the size and the time give. */
