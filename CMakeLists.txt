@@ -54,7 +54,7 @@ if(RAILWEAVE_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|nccl_net)/[^/]*$")
 include(cmake/page.cmake)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 
@@ -107,6 +107,7 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/bench)
 endif()
 include(cmake/plan.cmake)
 include(cmake/library.cmake)
+include(cmake/nccl_net.cmake)
 include(cmake/fuzz.cmake)
 include(cmake/package.cmake)
 

@@ -25,7 +25,7 @@ endef
 
 all:
 	@scripts/install-packages build
-	$(call build,$(BUILD),-DRAILWEAVE_TESTS=OFF -DRAILWEAVE_WERROR=$(WERROR),--target railweave railweave_shared)
+	$(call build,$(BUILD),-DRAILWEAVE_TESTS=OFF -DRAILWEAVE_WERROR=$(WERROR),--target railweave railweave_shared railweave_nccl_net)
 
 demo: all
 	@examples/demo.sh $(BUILD)/railweave

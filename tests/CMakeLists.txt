@@ -12,9 +12,16 @@ foreach(source ${test_sources})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
+  if(source MATCHES /nccl_net/)
+    add_dependencies(${name} railweave_nccl_net)
+    target_compile_definitions(${name} PRIVATE PLUGIN="$<TARGET_FILE:railweave_nccl_net>")
+  endif()
 endforeach()
-target_link_options(test_memory PRIVATE
-                    -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+target_sources(test_nccl_internals PRIVATE ${nccl_net_sources})
+foreach(name test_memory test_nccl_internals)
+  target_link_options(${name} PRIVATE
+                      -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+endforeach()
 
 file(GLOB test_scripts CONFIGURE_DEPENDS test_*.py */test_*.py)
 foreach(script ${test_scripts})

@@ -26,6 +26,7 @@ below() {
     engine/hybrid) echo engine/packet engine/flow ;;
     sim) echo engine/hybrid analysis ;;
     live) echo transport collective ;;
+    nccl_net) echo live ;;
     plan) echo scenario ;;
     lab) echo plan live ;;
     study) echo sim plan ;;

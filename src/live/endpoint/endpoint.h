@@ -63,8 +63,8 @@ typedef struct {
     void (*on_handshake)(void *owner, const uint8_t *bytes, uint32_t size);
     /* Takes an RW_CONTROL_OPEN or an RW_CONTROL_CLOSE. */
     void (*on_control)(void *owner, rw_live_peer *from, const rw_control_message *control);
-    /* Runs every 50 ms or so. */
-    void (*on_timer)(void *owner, rw_time now);
+    /* Runs every 50 ms or so. `elapsed` leaves out time in which this process did not run. */
+    void (*on_timer)(void *owner, rw_time elapsed);
 } rw_standalone_hooks;
 
 enum { RW_MAX_LIVE_WARNINGS = 4 };

@@ -128,7 +128,7 @@ void rw_liveness_check(rw_endpoint *e, rw_time now) {
     for (size_t i = 0; i < e->clients.count; i++)
         e->clients.items[i].hooks->on_timer(e->clients.items[i].owner, now);
     if (e->standalone)
-        e->standalone->on_timer(e->owner, now);
+        e->standalone->on_timer(e->owner, elapsed);
     if (now > RW_MAX_LIFETIME)
         fail_clients(e, &(rw_live_fault){RW_COMM_TIMEOUT, "a job can last 100 days; join anew"});
 }

@@ -65,9 +65,9 @@ void rw_tag_send(rw_tag_matcher *matcher, rw_live_envelope envelope, const void 
     uint64_t charge = envelope.bytes + MESSAGE_CHARGE;
     bool eager = matcher->spent - matcher->returned + charge <= matcher->budget;
     envelope.flags = eager ? RW_MESSAGE_EAGER : 0;
+    bool copies = eager && envelope.bytes <= COPIED_BYTES && !matcher->never_copies;
     rw_send_request *request =
-        rw_send_queue_add(&matcher->send_queue, &envelope, data,
-                          eager && envelope.bytes <= COPIED_BYTES ? NULL : pending);
+        rw_send_queue_add(&matcher->send_queue, &envelope, data, copies ? NULL : pending);
     if (!request) {
         matcher->broken = true;
         ++*pending;

@@ -59,7 +59,8 @@ typedef struct {
     /* The peer's credit that is free again, and how much of that it has been told of. */
     uint64_t consumed, announced;
     uint64_t unexpected_bytes;
-    bool broken; /* A message was lost: memory ran short, or the peer broke the protocol. */
+    bool never_copies; /* Even a small send is unfinished until it has arrived. */
+    bool broken;       /* A message was lost: memory ran short, or the peer broke the protocol. */
 } rw_tag_matcher;
 
 void rw_tag_matcher_init(rw_tag_matcher *matcher, uint64_t budget, const rw_map *closed);
