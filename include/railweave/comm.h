@@ -131,6 +131,9 @@ rw_comm_code rw_comm_receive(rw_comm *comm, void *output, size_t count, rw_comm_
 
 /* Not 0 if rw_comm_wait would return at once. */
 int rw_comm_test(rw_comm_work *work);
+/* The same, after doing the operation's work until it is done or `seconds` have passed. It may
+ * return some 50 ms late. */
+int rw_comm_poll(rw_comm_work *work, double seconds);
 /* Returns the operation's outcome, and frees `work`. */
 rw_comm_code rw_comm_wait(rw_comm_work *work);
 

@@ -40,6 +40,7 @@ def _declared() -> ctypes.CDLL:
     library = load()
     for name, arguments in _OPERATIONS.items():
         getattr(library, f"rw_comm_{name}").argtypes = [c_void_p, *arguments, POINTER(c_void_p)]
+    library.rw_comm_poll.argtypes = [c_void_p, c_double]
     library.rw_comm_error.restype = library.rw_comm_warning.restype = c_char_p
     library.rw_comm_counters.restype = c_void_p
     return library
@@ -85,6 +86,10 @@ class Communicator:
             raise self._error(code)
         return work
 
+    def poll(self, work: c_void_p, seconds: float) -> bool:
+        """True if `wait` would now return at once."""
+        return bool(self._library.rw_comm_poll(work, seconds))
+
     def wait(self, work: c_void_p) -> None:
         code = self._library.rw_comm_wait(work)
         if code:
@@ -97,6 +102,8 @@ class Communicator:
         return found
 
     def counters(self) -> Any:
+        if not self._handle:
+            raise RuntimeError("railweave: the communicator has been destroyed")
         text = self._library.rw_comm_counters(self._handle)
         if not text:
             raise MemoryError

@@ -1,4 +1,6 @@
-"""A PyTorch process group for dense tensors on the CPU."""
+"""A PyTorch process group for tensors on the CPU.
+
+It is a ProcessGroup and not a per-device Backend, which Python can subclass only from PyTorch 2.14."""
 from __future__ import annotations
 
 import itertools
@@ -6,7 +8,7 @@ import math
 import os
 import warnings
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,15 +18,8 @@ import torch.distributed as dist
 from torch import Tensor
 
 from .communicator import Communicator, sizes
+from .tensors import apart, dense, elements, expect, flat, moved_as, reduction, reduction_name, split_into
 from .work import PendingWork, Work
-
-# rw_comm_type and rw_comm_op.
-TYPES = {torch.int8: 0, torch.uint8: 1, torch.bool: 1, torch.int16: 2, torch.int32: 4, torch.int64: 6,
-         torch.float16: 8, torch.bfloat16: 9, torch.float32: 10, torch.float64: 11}
-BYTE = TYPES[torch.uint8]
-# A complex number moves as two real ones.
-COMPLEX_PARTS = {torch.complex32: torch.float16, torch.complex64: torch.float32, torch.complex128: torch.float64}
-REDUCTIONS = ("SUM", "PRODUCT", "MIN", "MAX", "AVG")
 
 
 def _gather(store: dist.Store, name: str, rank: int, ranks: int, mine: bytes) -> bytes:
@@ -45,68 +40,67 @@ def _join(store: dist.Store, rank: int, ranks: int, timeout: timedelta) -> Commu
                         lambda peer_info: _gather(store, f"{attempt}/peers", rank, ranks, peer_info))
 
 
-def _dense(tensor: Tensor) -> Tensor:
-    """The tensor's own memory if that is contiguous, or else a copy."""
-    if tensor.device.type != "cpu" or tensor.layout != torch.strided:
-        raise ValueError(f"railweave takes dense tensors on the CPU, not {tensor.layout} on {tensor.device}")
-    return tensor.detach().contiguous()
-
-
 def _only(items: Sequence[Any]) -> Any:
     if len(items) != 1:
         raise ValueError("railweave takes one tensor for each process")
     return items[0]
 
 
-def _flat(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.cat([_dense(tensor).view(-1) for tensor in tensors])
-
-
-def _moved_as(tensor: Tensor) -> tuple[int, int]:
-    """For an operation that only moves data: how many of the library's elements make one of the tensor's, and their
-    type. The library compares the type between ranks."""
-    if tensor.dtype in TYPES:
-        return 1, TYPES[tensor.dtype]
-    if tensor.dtype in COMPLEX_PARTS:
-        return 2, TYPES[COMPLEX_PARTS[tensor.dtype]]
-    return tensor.element_size(), BYTE
-
-
-def _elements(tensor: Tensor) -> tuple[int, int]:
-    """The count and type, for an operation that only moves data."""
-    parts, element_type = _moved_as(tensor)
-    return tensor.numel() * parts, element_type
-
-
-def _reduction(tensor: Tensor, options: Any) -> tuple[int, int]:
-    """The type and operation."""
-    wanted = getattr(options, "reduceOp", dist.ReduceOp.SUM)
-    name = next((name for name in REDUCTIONS if wanted == getattr(dist.ReduceOp, name)), None)
-    if tensor.dtype == torch.bool:  # A sum could wrap, or be neither 0 nor 1.
-        name = {"SUM": "MAX", "AVG": None}.get(name or "", name)
-    if tensor.dtype not in TYPES or not name:
-        raise ValueError(f"railweave reduces by {', '.join(REDUCTIONS)} over real types, and cannot do this "
-                         f"over {tensor.dtype}")
-    return TYPES[tensor.dtype], REDUCTIONS.index(name)
-
-
-def _expect(tensors: Sequence[Tensor], like: Tensor, count: int) -> None:
-    """The library sees only addresses, so a wrong size must stop here."""
-    if sum(tensor.numel() for tensor in tensors) != count or any(tensor.dtype != like.dtype for tensor in tensors):
-        raise ValueError(f"railweave expected {count} elements of {like.dtype}")
+def _in_sequence(outputs: list[Tensor], inputs: list[Tensor],
+                 start: Callable[[Tensor, Tensor, Sequence[Work]], Work]) -> Work:
+    """Starts a collective for each pair of tensors. The last one's work covers the others."""
+    if not inputs or len(outputs) != len(inputs):
+        raise ValueError("railweave expected at least one input, and an output for each")
+    earlier = [start(output, tensor, ()) for output, tensor in zip(outputs[:-1], inputs)]
+    return start(outputs[-1], inputs[-1], earlier)
 
 
 class ProcessGroup(dist.ProcessGroup):
+    # PyTorch asks a group's backend for these, and this group is its own.
+    supports_coalescing = supports_splitting = supports_time_estimate = False
+
     def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(rank, size)
+        self._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.CUSTOM, None)
+        self._store, self._name, self._description = store, "", ""
         self._communicator = _join(store, rank, size, timeout)
         self._pending = PendingWork(self._communicator)
         weakref.finalize(self, self._pending.close)
         for text in self._communicator.warnings():
             warnings.warn(f"railweave: {text}")
 
+    # The base class keeps what follows in its backends. The names in camel case are those that C++ calls.
+
     def getBackendName(self) -> str:
         return "railweave"
+
+    def getGroupName(self) -> str:
+        return self._name
+
+    def setGroupName(self, name: str) -> None:
+        self._name = name
+
+    def getGroupDesc(self) -> str:
+        return self._description
+
+    def setGroupDesc(self, description: str) -> None:
+        self._description = description
+
+    _get_backend_name, _set_group_name, _set_group_desc = getBackendName, setGroupName, setGroupDesc
+    group_name, group_desc = property(getGroupName), property(getGroupDesc)
+
+    def _get_backend(self, device: torch.device) -> ProcessGroup:
+        if device.type != "cpu":
+            raise RuntimeError(f"railweave takes tensors on the CPU, not on {device}")
+        return self
+
+    get_backend = _get_backend
+
+    def get_group_store(self) -> dist.Store:
+        return self._store
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        warnings.warn("railweave: a group keeps the timeout with which it was made")
 
     def counters(self) -> Any:
         """This process's counters for each peer and path."""
@@ -115,78 +109,134 @@ class ProcessGroup(dist.ProcessGroup):
     def abort(self) -> None:
         self._communicator.abort()
 
-    def _run(self, operation: str, outputs: Sequence[Tensor], result: Tensor | None, *arguments: object) -> Work:
-        """Tensors among the arguments go by address. Afterward `result` is split and copied into `outputs`."""
-        def conclude(_kept: object = arguments) -> list[Tensor]:
-            if result is not None:
-                for output, part in zip(outputs, result.view(-1).split([output.numel() for output in outputs])):
-                    if output.data_ptr() != part.data_ptr():
-                        output.copy_(part.view_as(output))
-            return list(outputs)
+    def shutdown(self) -> None:
+        self._pending.close()
+
+    def _start(self, operation: str, arguments: Sequence[object], conclude: Callable[[], list[Tensor]]) -> Work:
+        """Tensors among the arguments go by address, and live until `conclude` has run."""
+        def conclude_with_buffers(_kept: object = arguments) -> list[Tensor]:
+            return conclude()
 
         addresses = [argument.data_ptr() if isinstance(argument, Tensor) else argument for argument in arguments]
-        return self._pending.watch(self._communicator.start(operation, *addresses), conclude)
+        return self._pending.start(operation, addresses, conclude_with_buffers)
+
+    def _run(self, operation: str, outputs: Sequence[Tensor], result: Tensor | None, *arguments: object,
+             earlier: Sequence[Work] = ()) -> Work:
+        """Afterward `result` is split and copied into `outputs`, unless it is the only one. The work also covers the
+        `earlier` collectives, which end before it does."""
+        def conclude() -> list[Tensor]:
+            if result is not None and outputs and result is not outputs[0]:
+                split_into(outputs, result)
+            return [tensor for work in earlier for tensor in work.result()] + list(outputs)
+
+        return self._start(operation, arguments, conclude)
+
+    def _allreduce_into(self, outputs: list[Tensor], result: Tensor, opts: Any) -> Work:
+        source, *how = reduction(result, opts)
+        return self._run("allreduce", outputs, result, source, result, result.numel(), *how)
 
     def allreduce(self, tensors: list[Tensor], opts: Any = None) -> Work:
-        buffer = _dense(_only(tensors))
-        return self._run("allreduce", tensors, buffer, buffer, buffer, buffer.numel(), *_reduction(buffer, opts))
+        tensor = _only(tensors)
+        if tensor.is_sparse and reduction_name(opts) == "SUM":
+            return self._sum_sparse(tensor)
+        return self._allreduce_into(tensors, dense(tensor), opts)
+
+    def _sum_sparse(self, tensor: Tensor) -> Work:
+        """Gathers every rank's entries, as Gloo does. The call blocks until the ranks have shared their counts."""
+        own, counts = tensor.detach().coalesce(), torch.empty(self.size(), dtype=torch.int64)
+        self.all_gather_single(counts, torch.tensor([len(own.values())])).wait()
+
+        def gather_rows(rows: Tensor) -> Work:
+            width, everyone = math.prod(rows.shape[1:]), rows.new_empty(int(counts.sum()), *rows.shape[1:])
+            return self._exchange([everyone], everyone, (counts * width).tolist(), flat([rows] * self.size()),
+                                  [rows.numel()] * self.size())
+
+        indices, values = gather_rows(own.indices().t()), gather_rows(own.values())
+
+        def conclude() -> list[Tensor]:
+            total = torch.sparse_coo_tensor(indices.result()[0].t(), values.result()[0], tensor.shape,
+                                            check_invariants=True)
+            with torch.no_grad():
+                return [tensor.copy_(total.coalesce())]
+
+        return self._start("barrier", [], conclude)
 
     def allreduce_coalesced(self, tensors: list[Tensor], opts: Any = None) -> Work:
-        buffer = _flat(tensors)
-        return self._run("allreduce", tensors, buffer, buffer, buffer, buffer.numel(), *_reduction(buffer, opts))
+        return self._allreduce_into(tensors, dense(tensors[0]) if len(tensors) == 1 else flat(tensors), opts)
 
     def reduce(self, tensors: list[Tensor], opts: Any) -> Work:
-        buffer = _dense(_only(tensors))
-        return self._run("reduce", tensors, buffer, buffer, buffer, buffer.numel(), *_reduction(buffer, opts),
-                         opts.rootRank)
+        result = dense(_only(tensors))
+        source, *how = reduction(result, opts)
+        return self._run("reduce", tensors, result, source, result, result.numel(), *how, opts.rootRank)
 
     def broadcast(self, tensors: list[Tensor], opts: Any) -> Work:
-        buffer = _dense(_only(tensors))
-        return self._run("broadcast", tensors, buffer, buffer, *_elements(buffer), opts.rootRank)
+        buffer = dense(_only(tensors))
+        return self._run("broadcast", tensors, buffer, buffer, *elements(buffer), opts.rootRank)
 
-    def _allgather_into(self, outputs: list[Tensor], result: Tensor, tensor: Tensor) -> Work:
-        _expect(outputs, tensor, tensor.numel() * self.size())
-        return self._run("allgather", outputs, result, _dense(tensor), result, *_elements(tensor))
+    def _allgather_into(self, outputs: list[Tensor], result: Tensor, tensor: Tensor,
+                        earlier: Sequence[Work] = ()) -> Work:
+        expect(outputs, tensor, tensor.numel() * self.size())
+        source = apart(dense(tensor), result, self.rank() * tensor.nbytes)
+        return self._run("allgather", outputs, result, source, result, *elements(tensor), earlier=earlier)
 
     def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Work:
         tensor = _only(inputs)
         return self._allgather_into(_only(outputs), tensor.new_empty(tensor.numel() * self.size()), tensor)
 
-    def _allgather_base(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
-        return self._allgather_into([output], _dense(output), tensor)
+    def allgather_coalesced(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Work:
+        """`outputs` has a list for each rank."""
+        source = flat(inputs)
+        return self._allgather_into([*itertools.chain(*outputs)], source.new_empty(len(source) * self.size()), source)
 
-    def _reduce_scatter_base(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
-        _expect([tensor], output, output.numel() * self.size())
-        result = _dense(output)
-        return self._run("reducescatter", [output], result, _dense(tensor), result, result.numel(),
-                         *_reduction(result, opts))
+    def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
+        return self.all_gather_single_coalesced([output], [tensor], opts)
+
+    def all_gather_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
+        return _in_sequence(outputs, inputs, lambda output, tensor, earlier:
+                            self._allgather_into([output], dense(output), tensor, earlier))
+
+    def _reduce_scatter_into(self, output: Tensor, tensor: Tensor, opts: Any, earlier: Sequence[Work]) -> Work:
+        """The library's own in-place form would overwrite the input's other blocks, which PyTorch's backends keep."""
+        expect([tensor], output, output.numel() * self.size())
+        source, *how = reduction(dense(tensor), opts)
+        result = apart(dense(output), source)
+        return self._run("reducescatter", [output], result, source, result, result.numel(), *how, earlier=earlier)
 
     def reduce_scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None) -> Work:
-        return self._reduce_scatter_base(_only(outputs), _flat(_only(inputs)), opts)
+        output = _only(outputs)
+        for part in _only(inputs):
+            expect([part], output, output.numel())
+        return self.reduce_scatter_single(output, flat(_only(inputs)), opts)
+
+    def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
+        return self.reduce_scatter_single_coalesced([output], [tensor], opts)
+
+    def reduce_scatter_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
+        return _in_sequence(outputs, inputs, lambda output, tensor, earlier:
+                            self._reduce_scatter_into(output, tensor, opts, earlier))
 
     def _exchange(self, outputs: list[Tensor], result: Tensor, received: list[int], source: Tensor,
                   sent: list[int]) -> Work:
         """`received` and `sent` count elements, for each rank."""
         if len(received) != self.size() or len(sent) != self.size() or min(received + sent) < 0:
             raise ValueError(f"railweave expected a part for each of {self.size()} ranks")
-        _expect([source], result, sum(sent))
-        _expect(outputs, source, sum(received))
-        source = source.clone() if source.data_ptr() == result.data_ptr() else source
-        parts, element_type = _moved_as(source)
+        expect([source], result, sum(sent))
+        expect(outputs, source, sum(received))
+        parts, element_type = moved_as(source)
 
         def blocks(counts: list[int]) -> tuple[object, object]:
-            elements = [count * parts for count in counts]
-            return sizes(elements), sizes([0, *itertools.accumulate(elements)])
+            scaled = [count * parts for count in counts]
+            return sizes(scaled), sizes([0, *itertools.accumulate(scaled)])
 
-        return self._run("alltoallv", outputs, result if outputs else None, source, *blocks(sent), result,
+        return self._run("alltoallv", outputs, result, apart(source, result), *blocks(sent), result,
                          *blocks(received), element_type)
 
-    def alltoall_base(self, output: Tensor, tensor: Tensor, output_rows: list[int], input_rows: list[int],
-                      opts: Any = None) -> Work:
+    def all_to_all_single(self, output: Tensor, tensor: Tensor, output_rows: list[int], input_rows: list[int],
+                          opts: Any = None) -> Work:
         def counts(whole: Tensor, rows: list[int]) -> list[int]:
             return [count * math.prod(whole.shape[1:]) for count in rows or [len(whole) // self.size()] * self.size()]
 
-        return self._exchange([output], _dense(output), counts(output, output_rows), _dense(tensor),
+        return self._exchange([output], dense(output), counts(output, output_rows), dense(tensor),
                               counts(tensor, input_rows))
 
     def _exchange_lists(self, outputs: list[Tensor], inputs: list[Tensor], receives_from: Sequence[int],
@@ -197,9 +247,9 @@ class ProcessGroup(dist.ProcessGroup):
             by_rank = {rank: tensor.numel() for rank, tensor in zip(ranks, tensors)}
             return [by_rank.get(rank, 0) for rank in range(self.size())]
 
-        like, received = _dense([*outputs, *inputs][0]), counts(outputs, receives_from)
+        like, received = dense([*outputs, *inputs][0]), counts(outputs, receives_from)
         return self._exchange(outputs, like.new_empty(sum(received)), received,
-                              _flat(inputs) if inputs else like.new_empty(0), counts(inputs, sends_to))
+                              flat(inputs) if inputs else like.new_empty(0), counts(inputs, sends_to))
 
     def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
         return self._exchange_lists(outputs, inputs, range(self.size()), range(self.size()))
@@ -209,18 +259,43 @@ class ProcessGroup(dist.ProcessGroup):
             return self._exchange_lists([], inputs, [], [opts.rootRank])
         return self._exchange_lists(_only(outputs), inputs, range(self.size()), [opts.rootRank])
 
+    def gather_single(self, output: Tensor, tensor: Tensor, opts: Any) -> Work:
+        if self.rank() != opts.rootRank:
+            return self.gather([], [tensor], opts)
+        sent = [tensor.numel() * (rank == opts.rootRank) for rank in range(self.size())]
+        return self._exchange([output], dense(output), [tensor.numel()] * self.size(), dense(tensor), sent)
+
     def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:
         if self.rank() != opts.rootRank:
             return self._exchange_lists(outputs, [], [opts.rootRank], [])
         return self._exchange_lists(outputs, _only(inputs), [opts.rootRank], range(self.size()))
 
     def send(self, tensors: list[Tensor], destination: int, tag: int) -> Work:
-        buffer = _dense(_only(tensors))
-        return self._run("send", tensors, None, buffer, *_elements(buffer), destination, tag)
+        buffer = dense(_only(tensors))
+        return self._run("send", tensors, None, buffer, *elements(buffer), destination, tag)
 
     def recv(self, tensors: list[Tensor], source: int, tag: int) -> Work:
-        buffer = _dense(_only(tensors))
-        return self._run("receive", tensors, buffer, buffer, *_elements(buffer), source, tag)
+        buffer = dense(_only(tensors))
+        return self._run("receive", tensors, buffer, buffer, *elements(buffer), source, tag)
+
+    def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
+        raise NotImplementedError("railweave cannot receive from any source; give `src`")
 
     def barrier(self, opts: Any = None) -> Work:
-        return self._run("barrier", [], None)
+        """As with Gloo, the outputs of earlier collectives are complete once a barrier is."""
+        earlier = self._pending.open_work()
+
+        def conclude() -> list[Tensor]:
+            for work in earlier:
+                work.is_completed()
+            return []
+
+        return self._start("barrier", [], conclude)
+
+    def monitored_barrier(self, timeout: timedelta, wait_all_ranks: bool = False) -> None:
+        self.barrier().wait(timeout)
+
+    # The names that these methods had before PyTorch 2.13.
+    _allgather_base, allgather_into_tensor_coalesced = all_gather_single, all_gather_single_coalesced
+    _reduce_scatter_base, reduce_scatter_tensor_coalesced = reduce_scatter_single, reduce_scatter_single_coalesced
+    alltoall_base = all_to_all_single

@@ -1,6 +1,7 @@
 """Registers the PyTorch backend without importing PyTorch, which takes seconds and may not be installed."""
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import sys
@@ -10,16 +11,22 @@ from types import ModuleType
 from typing import Any
 
 DISTRIBUTED = "torch.distributed"
+OLDEST_TORCH = "2.6"
 
 
 def _create_group(*arguments: Any) -> object:
+    import torch
+    if torch.__version__ < OLDEST_TORCH:
+        raise RuntimeError(f"railweave needs PyTorch {OLDEST_TORCH} or later, and this is {torch.__version__}")
     from .group import ProcessGroup
     return ProcessGroup(*arguments)
 
 
 def _register(distributed: ModuleType) -> None:
+    """PyTorch 1 takes no `devices`. Importing it must work all the same, for a program that only simulates."""
     if distributed.is_available() and not hasattr(distributed.Backend, "RAILWEAVE"):
-        distributed.Backend.register_backend("railweave", _create_group)
+        with contextlib.suppress(TypeError):
+            distributed.Backend.register_backend("railweave", _create_group, devices=["cpu"])
 
 
 class _RegisteringLoader:

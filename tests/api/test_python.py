@@ -19,7 +19,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("RAILWEAVE", "build/railweave")).resolve()
 os.environ.update(PYTHONPATH=str(ROOT / "python"), RAILWEAVE_LIBRARY=str(BINARY.with_name("librailweave.so")))
 sys.path.insert(0, os.environ["PYTHONPATH"])
-railweave = importlib.import_module("railweave")
+sys.path.insert(0, str(ROOT / "bench"))
+railweave, pytorch = importlib.import_module("railweave"), importlib.import_module("pytorch")
 
 SMALL = {"fabric": {"hosts": 8, "hosts_per_leaf": 4, "spines": 2}, "network": {"stack": "uec"},
          "jobs": [{"pattern": "incast", "size": "100KB"}]}
@@ -57,10 +58,7 @@ class Case(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done
 
-    def script(self, text, needs=(), **environment):
-        python = python_with(*needs) if needs else sys.executable
-        if not python:
-            self.skipTest(f"needs {', '.join(needs)}")
+    def script(self, text, python=sys.executable, **environment):
         return self.call(python, "-B", "-c", f"SMALL = {SMALL}\n{text}", **environment)
 
     def plugin(self, statement):
@@ -231,13 +229,14 @@ except KeyboardInterrupt:
 
 
 class Package(Case):
+    @unittest.skipUnless(pytorch.find_python(), pytorch.MISSING)
     def test_the_backend_is_registered_in_either_order_of_imports(self):
         for imports in ("import railweave; railweave.simulate(SMALL); assert 'torch' not in sys.modules; import torch",
                         "import torch, railweave"):
             self.script(f"""import sys; {imports}
 import torch.distributed as dist
 dist.init_process_group("railweave", store=dist.HashStore(), rank=0, world_size=1)
-assert isinstance(dist.group.WORLD, railweave.ProcessGroup)""", needs=["torch"], XDG_CONFIG_HOME=os.getcwd())
+assert isinstance(dist.group.WORLD, railweave.ProcessGroup)""", pytorch.find_python(), XDG_CONFIG_HOME=os.getcwd())
 
     def test_the_example_plots_slowdowns_that_rise_with_the_load(self):
         python = python_with("pandas", "matplotlib")

@@ -211,7 +211,41 @@ static void abort__from_another_thread_stops_every_rank(void **state) {
     run_both_ways((job){3, .work = abort_midway});
 }
 
-RUN_TESTS(TEST(mismatch__names_the_odd_rank_on_every_rank),
+static void *wait_for_work(void *work) {
+    expect(rw_comm_wait(work) == RW_COMM_OK);
+    return NULL;
+}
+
+/* Rank 1 sends nothing until rank 0's polls have returned. The second poll runs while another
+ * thread drives the endpoint. */
+static void poll_in_vain(job_rank *me) {
+    uint8_t bytes[2] = {0};
+    if (me->rank) {
+        expect_ok(me, rw_comm_barrier(me->comm, NULL));
+        for (int tag = 0; tag < 2; tag++)
+            expect_ok(me, rw_comm_send(me->comm, "x", 1, RW_UINT8, 0, tag, NULL));
+        return;
+    }
+    rw_comm_work *work[2];
+    for (int tag = 0; tag < 2; tag++)
+        expect_ok(me, rw_comm_receive(me->comm, &bytes[tag], 1, RW_UINT8, 1, tag, &work[tag]));
+    expect(!rw_comm_poll(work[0], 0.01) && !rw_comm_poll(work[0], -1));
+    pthread_t waiter;
+    expect(pthread_create(&waiter, NULL, wait_for_work, work[1]) == 0);
+    pause_ms(20);
+    expect(!rw_comm_poll(work[0], 0.01));
+    expect_ok(me, rw_comm_barrier(me->comm, NULL));
+    expect(rw_comm_poll(work[0], 1e30) && bytes[0] == 'x');
+    expect_ok(me, rw_comm_wait(work[0]));
+    pthread_join(waiter, NULL);
+}
+
+static void poll__returns_when_its_time_is_up_and_leaves_the_work_running(void **state) {
+    run_job((job){2, .work = poll_in_vain});
+}
+
+RUN_TESTS(TEST(poll__returns_when_its_time_is_up_and_leaves_the_work_running),
+          TEST(mismatch__names_the_odd_rank_on_every_rank),
           TEST(receive__of_another_size_fails_on_both_ranks),
           TEST(receive__of_another_type_fails_on_both_ranks),
           TEST(death__is_named_on_every_rank_and_the_survivors_carry_on),

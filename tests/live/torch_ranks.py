@@ -1,6 +1,9 @@
 """What each of three ranks does for test_live_torch.py."""
 import os
+import signal
 import time
+import weakref
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -71,7 +74,60 @@ def movements(rank):
         same(tensor, [1])
 
 
+def single_tensors(rank):
+    """In place, overlapping, and in forms whose memory does not hold their values in order."""
+    whole = torch.full((6,), float(rank))
+    dist.all_gather_into_tensor(whole, whole[2 * rank:2 * rank + 2])
+    same(whole, [0, 0, 1, 1, 2, 2])
+    whole += rank
+    dist.all_gather_into_tensor(whole, whole[1:3])
+    same(whole, [0, 1, 1, 2, 2, 3])
+    dist.reduce_scatter_tensor(whole[2 * rank:2 * rank + 2], whole)
+    same(whole, [value * (3 if at // 2 == rank else 1) for at, value in enumerate([0, 1, 1, 2, 2, 3])])
+    numbers = torch.zeros(3, dtype=torch.complex64)
+    dist.group.WORLD.all_gather_single(numbers, torch.tensor([rank * 1j]).conj()).wait()
+    same(numbers, [0, -1j, -2j])
+    with torch.inference_mode():
+        grid = torch.ones(2, 2)
+        dist.all_reduce(grid[:, 1], async_op=True).get_future().wait()
+    same(grid, [[1, 3], [1, 3]])
+    part = torch.zeros(2)
+    dist.reduce_scatter_tensor(part, torch.arange(6.0), dist._make_nccl_premul_sum(0.5))
+    same(part, [3 * rank, 3 * rank + 1.5])
+
+
+def waiting(rank):
+    """Rank 0 starts an all-reduce that the others join only when it tells them."""
+    tensor = torch.ones(2)
+    if rank == 0:
+        work = dist.all_reduce(tensor, async_op=True)
+        assert not work.is_completed()
+        fails("still running", lambda: work.wait(timedelta(milliseconds=10)), TimeoutError)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        fails("", lambda: (signal.setitimer(signal.ITIMER_REAL, 0.05), work.wait()), KeyboardInterrupt)
+        for other in (1, 2):
+            dist.send(torch.zeros(1), other)
+        while not work.is_completed():
+            time.sleep(0.001)
+    else:
+        dist.recv(torch.zeros(1), 0)
+        dist.all_reduce(tensor)
+    same(tensor, [3, 3])
+    # Work that is dropped still gives its outputs by the next barrier, and then lets go of its input.
+    parts, own = [torch.zeros(1) for _ in range(3)], torch.tensor([float(rank)])
+    dist.all_gather(parts, own, async_op=True)
+    own = weakref.ref(own)
+    dist.barrier()
+    same(torch.cat(parts), [0, 1, 2])
+    assert own() is None
+
+
 def failures(rank):
+    fails("cannot reduce torch.int64 by BXOR", lambda: dist.all_reduce(torch.tensor(1), dist.ReduceOp.BXOR), ValueError)
+    fails("any source", lambda: dist.recv(torch.zeros(1)), NotImplementedError)
+    gone = dist.new_group()
+    dist.destroy_process_group(gone)
+    fails("destroyed", gone.barrier, RuntimeError)
     fails("expected 6 elements", lambda: dist.all_gather([torch.zeros(1)] * 3, torch.zeros(2)), ValueError)
     fails("rank 1 called allreduce of 5 float", lambda: dist.all_reduce(torch.zeros(5 if rank == 1 else 4)))
     odd = torch.zeros(3, dtype=torch.int32 if rank == 1 else torch.float32)
@@ -92,5 +148,5 @@ def failures(rank):
 
 if __name__ == "__main__":
     dist.init_process_group("railweave")
-    for check in (reductions, movements, failures):
+    for check in (reductions, movements, single_tensors, waiting, failures):
         check(dist.get_rank())

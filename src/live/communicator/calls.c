@@ -1,4 +1,5 @@
 /* The public operations: each is checked, queued, and perhaps waited for. */
+#include "base/numbers.h"
 #include "live/communicator/communicator.h"
 
 static bool overlap(const uint8_t *a, uint64_t a_bytes, const uint8_t *b, uint64_t b_bytes) {
@@ -101,13 +102,33 @@ static rw_comm_code submit(rw_comm *comm, rw_live_call call, rw_comm_work **work
     return code;
 }
 
-int rw_comm_test(rw_comm_work *work) {
+typedef struct {
+    const rw_comm_work *work;
+    rw_time deadline;
+} timed_goal;
+
+static bool is_done_or_late(const void *goal) {
+    const timed_goal *g = goal;
+    return is_done(g->work) || rw_endpoint_now(g->work->comm->endpoint) >= g->deadline;
+}
+
+int rw_comm_poll(rw_comm_work *work, double seconds) {
     if (!work)
         return 1;
-    rw_endpoint_lock(work->comm->endpoint);
+    rw_endpoint *endpoint = work->comm->endpoint;
+    rw_endpoint_lock(endpoint);
+    if (seconds > 0) {
+        rw_time span = (rw_time)RW_MIN(seconds * (double)RW_SECOND, (double)RW_DAY);
+        rw_progress_until(endpoint, is_done_or_late,
+                          &(timed_goal){work, rw_endpoint_now(endpoint) + span});
+    }
     bool done = is_done(work);
-    rw_endpoint_unlock(work->comm->endpoint);
+    rw_endpoint_unlock(endpoint);
     return done;
+}
+
+int rw_comm_test(rw_comm_work *work) {
+    return rw_comm_poll(work, 0);
 }
 
 rw_comm_code rw_comm_wait(rw_comm_work *work) {

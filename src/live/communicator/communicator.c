@@ -56,6 +56,8 @@ static void time_out(rw_comm *comm, const rw_comm_work *work) {
 /* Only the first operation of each list is checked, since it has the earliest deadline. */
 static void check_deadlines(void *owner, rw_time now) {
     rw_comm *comm = owner;
+    comm->endpoint->has_completions =
+        true; /* Wakes the callers of rw_comm_poll, whose time may be up. */
     const rw_work_list *lists[] = {&comm->collectives, &comm->transfers};
     for (size_t i = 0; i < RW_LENGTH(lists); i++)
         if (!TAILQ_EMPTY(lists[i]) && TAILQ_FIRST(lists[i])->deadline <= now)
