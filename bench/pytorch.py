@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 INSTALLED = Path(__file__).resolve().parents[1] / "build-torch/bin/python"
-MISSING = "needs PyTorch 2.6 or later: run `scripts/install-packages torch`, or name a Python in TORCH_PYTHON"
+MISSING = "needs PyTorch 2.13 or later: run `scripts/install-packages torch`, or name a Python in TORCH_PYTHON"
 # It reads the version without importing PyTorch, which takes seconds.
 CHECK = """import importlib.metadata
-assert [int(part) for part in importlib.metadata.version("torch").split(".")[:2]] >= [2, 6]"""
+assert [int(part) for part in importlib.metadata.version("torch").split(".")[:2]] >= [2, 13]"""
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 It is a ProcessGroup and not a per-device Backend, which Python can subclass only from PyTorch 2.14."""
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import os
@@ -16,10 +17,11 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C._distributed_c10d import Backend
 
 from .communicator import Communicator, sizes
-from .tensors import apart, dense, elements, expect, flat, moved_as, reduction, reduction_name, split_into
-from .work import PendingWork, Work
+from .tensors import BITWISE, apart, dense, elements, expect, flat, moved_as, reduction, reduction_name, split_into
+from .work import PendingWork, Work, untraced
 
 
 def _gather(store: dist.Store, name: str, rank: int, ranks: int, mine: bytes) -> bytes:
@@ -55,13 +57,40 @@ def _in_sequence(outputs: list[Tensor], inputs: list[Tensor],
     return start(outputs[-1], inputs[-1], earlier)
 
 
-class ProcessGroup(dist.ProcessGroup):
-    # PyTorch asks a group's backend for these, and this group is its own.
-    supports_coalescing = supports_splitting = supports_time_estimate = False
+def _with_short_forms(method: Callable[..., Work]) -> Callable[..., Any]:
+    """Keeps the base class's short forms, such as `group.broadcast(tensor, 0)`. It makes their options, and then
+    calls the method with those."""
+    @functools.wraps(method)
+    def call(group: ProcessGroup, *arguments: Any, **keywords: Any) -> Any:
+        has_options = any(type(value).__name__.endswith("Options") for value in (*arguments[-1:], *keywords.values()))
+        return (method if has_options else getattr(dist.ProcessGroup, method.__name__))(group, *arguments, **keywords)
 
+    return call
+
+
+class _NoFeatures:
+    """PyTorch asks a group's backend for these."""
+    supports_coalescing = supports_splitting = supports_shrinking = supports_time_estimate = False
+    supports_reconfigure = supports_window = False
+
+
+class _Placeholder(_NoFeatures, Backend):
+    """The group's backend as C++ sees it, which only tells it that there are no such features."""
+
+
+def _placeholder_backend(rank: int, size: int) -> Backend | None:
+    try:
+        return _Placeholder(rank, size)
+    except TypeError:  # Before PyTorch 2.14, Python cannot make a backend.
+        return None
+
+
+@untraced
+class ProcessGroup(_NoFeatures, dist.ProcessGroup):
     def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(rank, size)
-        self._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.CUSTOM, None)
+        self._placeholder = _placeholder_backend(rank, size)  # C++ does not keep its Python half alive.
+        self._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.CUSTOM, self._placeholder)
         self._store, self._name, self._description = store, "", ""
         self._communicator = _join(store, rank, size, timeout)
         self._pending = PendingWork(self._communicator)
@@ -90,6 +119,7 @@ class ProcessGroup(dist.ProcessGroup):
     group_name, group_desc = property(getGroupName), property(getGroupDesc)
 
     def _get_backend(self, device: torch.device) -> ProcessGroup:
+        """To Python, the group is its own backend."""
         if device.type != "cpu":
             raise RuntimeError(f"railweave takes tensors on the CPU, not on {device}")
         return self
@@ -135,11 +165,24 @@ class ProcessGroup(dist.ProcessGroup):
         source, *how = reduction(result, opts)
         return self._run("allreduce", outputs, result, source, result, result.numel(), *how)
 
-    def allreduce(self, tensors: list[Tensor], opts: Any = None) -> Work:
+    @_with_short_forms
+    def allreduce(self, tensors: list[Tensor], opts: Any) -> Work:
         tensor = _only(tensors)
         if tensor.is_sparse and reduction_name(opts) == "SUM":
             return self._sum_sparse(tensor)
+        if reduction_name(opts) in BITWISE and not tensor.is_floating_point():
+            return self._combine_bits(tensor, BITWISE[reduction_name(opts)])
         return self._allreduce_into(tensors, dense(tensor), opts)
+
+    def _combine_bits(self, tensor: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Work:
+        """The library has no bitwise reductions. They are for a few flags, so every rank can gather them all."""
+        source, everyone = dense(tensor), tensor.new_empty(self.size(), tensor.numel())
+
+        def conclude() -> list[Tensor]:
+            split_into([tensor], functools.reduce(combine, everyone))
+            return [tensor]
+
+        return self._start("allgather", [source, everyone, *elements(source)], conclude)
 
     def _sum_sparse(self, tensor: Tensor) -> Work:
         """Gathers every rank's entries, as Gloo does. The call blocks until the ranks have shared their counts."""
@@ -164,11 +207,13 @@ class ProcessGroup(dist.ProcessGroup):
     def allreduce_coalesced(self, tensors: list[Tensor], opts: Any = None) -> Work:
         return self._allreduce_into(tensors, dense(tensors[0]) if len(tensors) == 1 else flat(tensors), opts)
 
+    @_with_short_forms
     def reduce(self, tensors: list[Tensor], opts: Any) -> Work:
         result = dense(_only(tensors))
         source, *how = reduction(result, opts)
         return self._run("reduce", tensors, result, source, result, result.numel(), *how, opts.rootRank)
 
+    @_with_short_forms
     def broadcast(self, tensors: list[Tensor], opts: Any) -> Work:
         buffer = dense(_only(tensors))
         return self._run("broadcast", tensors, buffer, buffer, *elements(buffer), opts.rootRank)
@@ -179,7 +224,8 @@ class ProcessGroup(dist.ProcessGroup):
         source = apart(dense(tensor), result, self.rank() * tensor.nbytes)
         return self._run("allgather", outputs, result, source, result, *elements(tensor), earlier=earlier)
 
-    def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Work:
+    @_with_short_forms
+    def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:
         tensor = _only(inputs)
         return self._allgather_into(_only(outputs), tensor.new_empty(tensor.numel() * self.size()), tensor)
 
@@ -202,11 +248,22 @@ class ProcessGroup(dist.ProcessGroup):
         result = apart(dense(output), source)
         return self._run("reducescatter", [output], result, source, result, result.numel(), *how, earlier=earlier)
 
-    def reduce_scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None) -> Work:
-        output = _only(outputs)
-        for part in _only(inputs):
-            expect([part], output, output.numel())
-        return self.reduce_scatter_single(output, flat(_only(inputs)), opts)
+    @_with_short_forms
+    def reduce_scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:
+        output, parts = _only(outputs), _only(inputs)
+        if len(parts) != self.size():
+            raise ValueError(f"railweave expected a part for each of {self.size()} ranks")
+        expect([parts[self.rank()]], output, output.numel())
+        if all(part.numel() == output.numel() for part in parts):
+            return self.reduce_scatter_single(output, flat(parts), opts)
+        # Parts of different sizes are each reduced to their owner.
+        works: list[Work] = []
+        for root, part in enumerate(parts):
+            source, *how = reduction(dense(part), opts)
+            result = apart(dense(output), source) if root == self.rank() else None
+            works.append(self._run("reduce", outputs if root == self.rank() else [], result, source, result,
+                                   part.numel(), *how, root, earlier=works[:] if root == self.size() - 1 else ()))
+        return works[-1]
 
     def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
         return self.reduce_scatter_single_coalesced([output], [tensor], opts)
@@ -254,6 +311,7 @@ class ProcessGroup(dist.ProcessGroup):
     def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
         return self._exchange_lists(outputs, inputs, range(self.size()), range(self.size()))
 
+    @_with_short_forms
     def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:
         if self.rank() != opts.rootRank:
             return self._exchange_lists([], inputs, [], [opts.rootRank])
@@ -265,6 +323,7 @@ class ProcessGroup(dist.ProcessGroup):
         sent = [tensor.numel() * (rank == opts.rootRank) for rank in range(self.size())]
         return self._exchange([output], dense(output), [tensor.numel()] * self.size(), dense(tensor), sent)
 
+    @_with_short_forms
     def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:
         if self.rank() != opts.rootRank:
             return self._exchange_lists(outputs, [], [opts.rootRank], [])
@@ -281,7 +340,8 @@ class ProcessGroup(dist.ProcessGroup):
     def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
         raise NotImplementedError("railweave cannot receive from any source; give `src`")
 
-    def barrier(self, opts: Any = None) -> Work:
+    @_with_short_forms
+    def barrier(self, opts: Any) -> Work:
         """As with Gloo, the outputs of earlier collectives are complete once a barrier is."""
         earlier = self._pending.open_work()
 
@@ -293,7 +353,7 @@ class ProcessGroup(dist.ProcessGroup):
         return self._start("barrier", [], conclude)
 
     def monitored_barrier(self, timeout: timedelta, wait_all_ranks: bool = False) -> None:
-        self.barrier().wait(timeout)
+        self.barrier(dist.BarrierOptions()).wait(timeout)
 
     # The names that these methods had before PyTorch 2.13.
     _allgather_base, allgather_into_tensor_coalesced = all_gather_single, all_gather_single_coalesced

@@ -14,7 +14,8 @@ TYPES = {torch.int8: 0, torch.uint8: 1, torch.bool: 1, torch.int16: 2, torch.uin
          torch.float64: 11}
 REDUCTIONS = {"SUM": 0, "PREMUL_SUM": 0, "PRODUCT": 1, "MIN": 2, "MAX": 3, "AVG": 4}
 # A sum of bools could wrap, or be neither 0 nor 1.
-BOOL_REDUCTIONS = {"SUM": 3, "PRODUCT": 1, "MIN": 2, "MAX": 3, "BAND": 2, "BOR": 3}
+BOOL_REDUCTIONS = {"SUM": 3, "PRODUCT": 1, "MIN": 2, "MAX": 3}
+BITWISE = {"BAND": torch.bitwise_and, "BOR": torch.bitwise_or, "BXOR": torch.bitwise_xor}
 BYTE = TYPES[torch.uint8]
 # A complex number moves as two real ones.
 COMPLEX_PARTS = {torch.complex32: torch.float16, torch.complex64: torch.float32, torch.complex128: torch.float64}

@@ -1,6 +1,7 @@
 """Operations in progress, as PyTorch wants to see them."""
 from __future__ import annotations
 
+import inspect
 import math
 import os
 import threading
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable
 from ctypes import c_void_p
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 from torch._C._distributed_c10d import Work as TorchWork
@@ -21,7 +23,19 @@ DRAIN_SECONDS = 3.0
 # Finished operations that nobody waits for keep their tensors until this many operations are open.
 LEAST_SWEEP = 8
 
+Class = TypeVar("Class", bound=type)
 
+
+def untraced(cls: Class) -> Class:
+    """Hides a class's public methods from torch.compile. It would otherwise trace those that C++ calls within a
+    compiled model, as DDP's does."""
+    for name, method in list(vars(cls).items()):
+        if inspect.isfunction(method) and not name.startswith("_"):
+            setattr(cls, name, torch.compiler.disable(method))
+    return cls
+
+
+@untraced
 class Work(TorchWork):
     """One operation. It replaces PyTorch's own wrapper of a future, whose `wait` drops the future's error.
 

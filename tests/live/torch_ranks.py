@@ -43,6 +43,16 @@ def reductions(rank):
     same(tensor, [(1, 2, 6)[rank]])
     dist.reduce_scatter(tensor, [torch.tensor([rank + 10.0 * part]) for part in range(3)])
     same(tensor, [3 + 30 * rank])
+    uneven = torch.zeros(rank)
+    dist.reduce_scatter(uneven, [torch.full((part,), rank + 10.0 * part) for part in range(3)])
+    same(uneven, [3 + 30 * rank] * rank)
+    for op, result in ((ops.BAND, 8), (ops.BOR, 11), (ops.BXOR, 8)):
+        flags = torch.tensor(9 + rank)
+        dist.all_reduce(flags, op)
+        same(flags, result)
+    tensor.fill_(rank)
+    dist.group.WORLD.allreduce(tensor, ops.MAX).wait()
+    same(tensor, [2])
 
 
 def movements(rank):
@@ -123,7 +133,7 @@ def waiting(rank):
 
 
 def failures(rank):
-    fails("cannot reduce torch.int64 by BXOR", lambda: dist.all_reduce(torch.tensor(1), dist.ReduceOp.BXOR), ValueError)
+    fails("cannot reduce torch.float32 by BOR", lambda: dist.all_reduce(torch.ones(1), dist.ReduceOp.BOR), ValueError)
     fails("any source", lambda: dist.recv(torch.zeros(1)), NotImplementedError)
     gone = dist.new_group()
     dist.destroy_process_group(gone)

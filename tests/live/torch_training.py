@@ -71,6 +71,8 @@ def data_parallel(rank, meshes):
         model = DistributedDataParallel(new_model())
         model.register_comm_hook(state, hook)
         results += trained(model, rank)
+    normalised = DistributedDataParallel(new_model().append(nn.BatchNorm1d(WIDTH)))  # Its forward pass broadcasts.
+    results += trained(torch.compile(normalised, backend="eager"), rank)
     model = DistributedDataParallel(new_model())
     train(model, rank, ZeroRedundancyOptimizer(model.parameters(), torch.optim.SGD, lr=0.1, momentum=0.9))
     with Join([model]):
@@ -148,6 +150,10 @@ def functional_collectives(rank, meshes):
                *functional.all_reduce_coalesced([own, other], "max", world),
                *functional.all_gather_into_tensor_coalesced([own, other], world),
                *functional.reduce_scatter_tensor_coalesced([own, other], "sum", [0, 0], world)]
+    if torch.__version__ >= "2.14":
+        peers, received = [(rank + 1) % RANKS, (rank - 1) % RANKS], torch.empty_like(own)
+        functional.batch_p2p_ops_inplace(["isend", "irecv"], peers, [0, 0], [own, received], world)
+        results += [functional.wait_tensor(tensor) for tensor in (own, received)]
     leaf = own.clone().requires_grad_()
     functional.all_gather_tensor_autograd(leaf, 0, world).square().sum().backward()
     compiled = torch.compile(lambda tensor: functional.all_reduce(tensor * 2, "sum", world) + 1, backend="aot_eager",
