@@ -176,14 +176,13 @@ static void write_vlans(writer *w) {
         if (is_in_vlan(w, p))
             entry(w, "'%s|%s': {'tagging_mode': 'untagged'}", vlan_of(w, p).text,
                   interface_of(w, p).text);
-    /* Other leaves have the same subnet, so BGP must announce each server by itself. */
+    /* Other leaves have the same subnet, so BGP must announce each server by itself. FRR would not
+     * resolve a route whose next hop is the server. */
     table(w, "STATIC_ROUTE");
     for (const rw_port_setup *p = w->ports; p < w->end; p++)
-        if (is_in_vlan(w, p)) {
-            rw_label address = rw_spell_ipv4(server_at(w, p).address);
-            entry(w, "'default|%s/32': {'nexthop': '%s', 'ifname': '%s'}", address.text,
-                  address.text, vlan_of(w, p).text);
-        }
+        if (is_in_vlan(w, p))
+            entry(w, "'default|%s/32': {'ifname': '%s'}",
+                  rw_spell_ipv4(server_at(w, p).address).text, vlan_of(w, p).text);
 }
 
 /* A server's bond may send its ARP reply to the other leaf. */
