@@ -20,6 +20,8 @@ static bool joined(const rw_fabric *fabric, const char *a, const char *b) {
 static void presets__have_their_published_sizes(void **state) {
     expect_counts("topology: hpn, hosts: 1920", 15360, 240 + 120, 30720 + 14400);
     expect_counts("topology: hpn, hosts: 3840", 30720, 2 * 360 + 64, 2 * (45120 + 960ULL));
+    /* With nine pods, 32 cores in a plane would have 135 ports each. 40 have 108. */
+    expect_counts("topology: hpn, hosts: 17280", 138240, 9 * 360 + 80, 9 * (45120 + 960ULL));
     expect_counts("topology: dcn, hosts: 64", 512, 8 + 8, 1024 + 8 * 64);
     expect_counts("topology: dcn, hosts: 128", 1024, 2 * 16 + 128, 2 * (1536 + 8 * 64ULL));
     expect_counts("topology: spectrum-x, hosts: 128", 1024, 16 + 64, 1024 + 16 * 64);
@@ -27,7 +29,9 @@ static void presets__have_their_published_sizes(void **state) {
 
 /* A fat tree of k-port switches has k^3 / 4 hosts, 5 k^2 / 4 switches and 3 k^3 / 4 cables. */
 static void defaults__make_a_fat_tree(void **state) {
-    expect_counts("hosts: 128, hosts_per_leaf: 4, hosts_per_pod: 16", 128, 80, 384);
+    expect_counts("hosts: 128, hosts_per_leaf: 4, hosts_per_pod: 16, cores: 16", 128, 80, 384);
+    /* By default its 128 cables to the core fill one switch, and a second lets that fail. */
+    expect_counts("hosts: 128, hosts_per_leaf: 4, hosts_per_pod: 16", 128, 64 + 2, 384);
     expect_counts("hosts: 5", 5, 1, 5);
     expect_counts("hosts: 16, hosts_per_leaf: 8, host_link: 100G, fabric_link: 400G", 16, 2 + 2,
                   16 + 4);

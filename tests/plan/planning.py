@@ -18,6 +18,21 @@ def custom(*links):
     return {"topology": "custom", "links": links}
 
 
+def random_design(draw):
+    per_leaf, ports = draw.randint(1, 4), draw.randint(1, 2)
+    clos = {"hosts": draw.randint(2, 12), "gpus_per_host": draw.choice([1, 2, 4]), "hosts_per_leaf": per_leaf,
+            "ports_per_nic": ports, "planes": draw.choice([1, ports]), "rails": draw.random() < 0.5,
+            "spines": draw.randint(1, 3), "links_per_spine": draw.randint(1, 2)}
+    switches = draw.randint(1, 5)
+    graph = custom(*[[f"gpu{i}", f"s{draw.randrange(switches)}"] for i in range(draw.randint(2, 6))],
+                   *[[f"s{i}", f"s{draw.randrange(i)}"] for i in range(1, switches)])
+    fabric = draw.choice([clos, clos, {**clos, "hosts_per_pod": 2 * per_leaf, "spine_uplinks": 2, "cores": 2}, graph,
+                          {"topology": "bigraph", "hosts": 8, "switches_per_side": 2},
+                          {"file": str(ROOT / "examples/fat-tree-16.topo")}])
+    return fabric, {"backup_hosts": draw.randint(0, 2), "frontend": draw.random() < 0.5, "bond": draw.random() < 0.5,
+                    "rack": {"units": draw.randint(4, 48)}}
+
+
 class Case(unittest.TestCase):
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()

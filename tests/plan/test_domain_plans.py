@@ -35,9 +35,10 @@ class Domains(Case):
         self.assertIn(("NVLink switch tray", "18"), [(line["item"], line["quantity"]) for line in self.rows("bom.csv")])
 
     def test_slurm_has_a_block_for_each_domain(self):
-        for hosts, last in ((36, "BlockSizes=18"), (20, "# Once the last domain is full: BlockSizes=18")):
+        for hosts, last in ((36, "BlockSizes=18"), (20, "BlockSizes=2")):
             self.plan({**NVL72, "hosts": hosts})
-            self.assertEqual((self.out / "slurm/topology-block.conf").read_text().splitlines()[1:],
+            lines = (self.out / "slurm/topology-block.conf").read_text().splitlines()
+            self.assertEqual([line for line in lines if not line.startswith("#")],
                              ["BlockName=domain0 Nodes=host[0-17]",
                               f"BlockName=domain1 Nodes=host[18-{hosts - 1}]", last])
 

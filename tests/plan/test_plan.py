@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import unittest
 
-from planning import ROOT, SANITIZED, SMALL, Case, custom
+from planning import ROOT, SANITIZED, SMALL, Case, custom, random_design
 
 POD = {"topology": "hpn", "hosts": 1920}
 
@@ -215,7 +215,7 @@ class Files(Case):
             if file.suffix == ".csv":
                 for row in csv.reader(file.read_text().splitlines()):
                     self.assertFalse([cell for cell in row if cell.lstrip().startswith(tuple("=+-@"))], file)
-            elif file.suffix != ".json":
+            elif file.name != "plan.json":
                 self.assertNotRegex(file.read_text(), r"HYPERLINK\(|\$\(|`|router rip|\.\./|cmd\||叶", file)
         self.railweave("verify", "s.yaml", "out/cables.csv")
 
@@ -227,21 +227,6 @@ class Files(Case):
             subprocess.run(["vtysh", "--config_dir", self.dir, "-C", "-f", self.out / f"frr/{name}.conf"], check=True)
 
 
-def random_design(draw):
-    per_leaf, ports = draw.randint(1, 4), draw.randint(1, 2)
-    clos = {"hosts": draw.randint(2, 12), "gpus_per_host": draw.choice([1, 2, 4]), "hosts_per_leaf": per_leaf,
-            "ports_per_nic": ports, "planes": draw.choice([1, ports]), "rails": draw.random() < 0.5,
-            "spines": draw.randint(1, 3), "links_per_spine": draw.randint(1, 2)}
-    switches = draw.randint(1, 5)
-    graph = custom(*[[f"gpu{i}", f"s{draw.randrange(switches)}"] for i in range(draw.randint(2, 6))],
-                   *[[f"s{i}", f"s{draw.randrange(i)}"] for i in range(1, switches)])
-    fabric = draw.choice([clos, clos, {**clos, "hosts_per_pod": 2 * per_leaf, "spine_uplinks": 2, "cores": 2}, graph,
-                          {"topology": "bigraph", "hosts": 8, "switches_per_side": 2},
-                          {"file": str(ROOT / "examples/fat-tree-16.topo")}])
-    return fabric, {"backup_hosts": draw.randint(0, 2), "frontend": draw.random() < 0.5, "bond": draw.random() < 0.5,
-                    "rack": {"units": draw.randint(4, 48)}}
-
-
 class AnyDesign(Case):
     def check_same_cables_everywhere(self, cables):
         dot = re.findall(r'"(.+)":"(.+)" -- "(.+)":"(.+)"', (self.out / "topology.dot").read_text())
@@ -251,7 +236,9 @@ class AnyDesign(Case):
         for other in (dot, lab, netbox):
             self.assertEqual(other, [a + b for a, b in cables])
         ends = sorted(end for cable in cables for end in cable)
-        self.assertEqual(sorted((r["device"], r["name"]) for r in self.rows("netbox/7-interfaces.csv")), ends)
+        tagged = {row["asset_tag"]: row["name"] for row in self.rows("netbox/6-devices.csv")}
+        self.assertEqual(sorted((tagged[row["device.asset_tag"]], row["name"])
+                                for row in self.rows("netbox/7-interfaces.csv")), ends)
         self.assertEqual(len(set(ends)), len(ends))
         self.assertEqual(len({c["label"] for c in self.rows("cables.csv")}), len(cables))
 

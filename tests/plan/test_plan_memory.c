@@ -1,4 +1,5 @@
 /* Fails each allocation of a plan and a wiring check in turn. */
+#include "plan/export/switch_setup.h"
 #include "plan/figures.h"
 #include "plan/found.h"
 #include "plan/loading.h"
@@ -32,12 +33,23 @@ typedef struct {
     rw_wiring wiring;
 } parts;
 
+static rw_status set_up_switches(const rw_plan *plan, rw_diag *diag) {
+    rw_status status = RW_OK;
+    for (size_t i = plan->servers; status == RW_OK && i < plan->devices.count; i++) {
+        rw_switch_setup setup;
+        status = rw_set_up_switch(&setup, plan, &plan->devices.items[i], diag);
+        rw_switch_setup_free(&setup);
+    }
+    return status;
+}
+
 static rw_status plan_and_check(parts *p, FILE *out, rw_diag *diag) {
     rw_figures figures;
     RW_TRY(rw_scenario_load_design(&(rw_scenario_source){.path = "s.yaml"}, false, &p->scenario,
                                    diag));
     RW_TRY(rw_plan_make(&p->plan, p->scenario, diag));
     RW_TRY(rw_find_figures(&p->plan, &figures, diag));
+    RW_TRY(set_up_switches(&p->plan, diag));
     RW_TRY(rw_read_survey(&p->observed, &p->plan, "list.csv", diag));
     RW_TRY(rw_check_wiring(&p->wiring, &p->plan, &p->observed, diag));
     return rw_write_found_scenario(&p->wiring, out, diag);

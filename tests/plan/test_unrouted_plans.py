@@ -12,6 +12,8 @@ class Unrouted(Case):
             self.plan(SMALL, network={"stack": stack})
             self.assertEqual(self.rows("cables.csv"), cables)
             self.assertEqual([*self.out.rglob("*.sh"), *self.out.glob("frr/*"), *self.out.glob("dual-tor.csv")], [])
+            self.assertEqual([file for name in ("sonic", "cumulus", "netplan")
+                              for file in self.out.glob(f"{name}/*")], [])
             self.assertEqual({row["as_number"] for row in self.rows("devices.csv")}, {""})
             self.assertEqual({row["pfc_headroom_bytes"] for row in self.rows("qos.csv")}, {""})
             self.assertEqual(any(row["ecn_low_bytes"] for row in self.rows("qos.csv")), marks)

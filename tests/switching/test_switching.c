@@ -39,14 +39,15 @@ static void marking__rises_in_a_line(void **state) {
     assert_near(marked, 5000, 0.05);
 }
 
-/* 40 m at 100 Gb/s with frames of 9,216 bytes needs 400 ns x 12.5 + 2 x 9,216 at the least. */
+/* 40 m at 100 Gb/s with frames of 9,216 bytes needs 400 ns x 12.5 + 2 x 9,216 at the least, and
+ * 394 quanta of 64 bytes for the peer's response. */
 static void headroom__covers_the_cable_and_the_frames(void **state) {
     const rw_scenario *s =
         load("fabric: {hosts: 3, host_link: 100G, latency: 200ns, switch_latency: 0}\n"
              "network: {mtu: 9134, header: 82}\njobs: [{collective: barrier}]")
             ->scenario;
-    assert_between(rw_pfc_headroom(&s->model.network.switching, &s->model.fabric, 3), 23432,
-                   2 * 23432);
+    assert_between(rw_pfc_headroom(&s->model.network.switching, &s->model.fabric, 3),
+                   23432 + 394 * 64, 2 * 23432 + 394 * 64);
 }
 
 /* k queues that all fill settle at alpha B / (1 + k alpha) each. */

@@ -2,9 +2,8 @@
 #include "engine/flow/symmetry.h"
 #include "support.h"
 
-#define PODS                                                                              \
-    "hosts: 8, hosts_per_leaf: 2, hosts_per_pod: 4, spines: 4, spine_uplinks: 2, cores: " \
-    "8, " TIMING
+#define SHAPE "hosts: 8, hosts_per_leaf: 2, hosts_per_pod: 4, spines: 4, spine_uplinks: 2, cores: 8"
+#define PODS SHAPE ", " TIMING
 #define ONE_FLOW                                   \
     "engine: flow\nnetwork: {stack: uec, " PACKETS \
     "}\njobs: [{flows: [{from: 0, to: 7, size: 4096000}]}]\n"
@@ -27,7 +26,7 @@ static void regular_fabric__keeps_a_link_for_each_leaf_and_pod(void **state) {
 
 /* Buildings of 10 kW put the pods, and some of their switches, at different distances. */
 static void unequal_lengths__keep_links_equivalent(void **state) {
-    const trial *t = load("fabric: {" PODS "}\nsite: {building: {megawatts: 0.01}}\n" ONE_FLOW);
+    const trial *t = load("fabric: {" SHAPE "}\nsite: {building: {megawatts: 0.01}}\n" ONE_FLOW);
     assert_true(!t->scenario->fabric_settings.latency);
     assert_int_equal(count_distinct_links(t), 2 * (4 + 2));
 }
