@@ -82,6 +82,8 @@ bench: all
 	python3 -B bench/training.py $(BUILD)/railweave
 	python3 -B bench/calibration.py $(BUILD)/railweave
 	python3 -B bench/live_speed.py $(BUILD)/railweave
+	python3 -B bench/live_mechanisms.py $(BUILD)/railweave
+	python3 -B bench/nccl_net.py $(BUILD)/railweave
 
 claims: all
 	@scripts/install-packages bench

@@ -12,7 +12,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The railweave project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Simulates, plans and runs the network of an AI training cluster")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-    "The railweave program, and a C library for simulation and for collectives over multipath UDP.")
+    "The railweave program, a C library for simulation and for collectives over multipath UDP, and a network plug-in for NCCL.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

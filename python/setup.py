@@ -1,7 +1,7 @@
-"""Builds the Python package, with librailweave and the railweave program inside it.
+"""Builds the Python package, with librailweave, the railweave program and the NCCL plug-in inside it.
 
-Both are compiled from this checkout, with any options for CMake in CMAKE_ARGS. If RAILWEAVE_LIBRARY names a library,
-nothing is compiled: the package takes that one, and the program too if it lies in the same folder."""
+They are compiled from this checkout, with any options for CMake in CMAKE_ARGS. If RAILWEAVE_LIBRARY names a library,
+nothing is compiled: the package takes that one, and the other two if they lie in the same folder."""
 import os
 import shlex
 import shutil
@@ -14,19 +14,20 @@ from setuptools import setup
 from setuptools.command.build_py import build_py
 
 HERE = Path(__file__).resolve().parent
+NCCL_PLUGIN = "libnccl-net-railweave.so"
 PREBUILT = os.environ.get("RAILWEAVE_LIBRARY")
 HAS_PROGRAM = not PREBUILT or Path(PREBUILT).with_name("railweave").is_file()
 
 
 def compile_library(folder: Path) -> Path:
-    """Returns the library, which has the program beside it."""
+    """Returns the library, which has the program and the plug-in beside it."""
     options = shlex.split(os.environ.get("CMAKE_ARGS", ""))
     if not shutil.which("cmake") or subprocess.run(["cmake", "-S", str(HERE.parent), "-B", str(folder),
                                                     *options]).returncode:
         raise SystemExit("railweave is compiled with CMake, a C compiler and a few libraries. In a checkout, "
                          "`scripts/install-packages build` installs or lists those that are missing.")
     subprocess.run(["cmake", "--build", str(folder), "--target", "railweave", "railweave_shared",
-                    "--parallel", str(len(os.sched_getaffinity(0)))], check=True)
+                    "railweave_nccl_net", "--parallel", str(len(os.sched_getaffinity(0)))], check=True)
     return folder / "librailweave.so"
 
 
@@ -39,6 +40,8 @@ class BuildWithBinaries(build_py):
             shutil.copy(library, package / "librailweave.so")
             if HAS_PROGRAM:
                 shutil.copy(library.with_name("railweave"), package)
+            if library.with_name(NCCL_PLUGIN).is_file():
+                shutil.copy(library.with_name(NCCL_PLUGIN), package)
 
 
 # By default setuptools would build in build/, which at the checkout's root is CMake's folder.

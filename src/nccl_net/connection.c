@@ -131,8 +131,8 @@ rw_comm_code rw_net_connect(rw_net_network *network, const uint8_t *handle,
 }
 
 void rw_net_drop_connects(rw_net_network *network) {
-    for (const rw_map_entry *first = NULL; rw_map_next(&network->connecting, &first); first = NULL)
-        rw_net_close_connection(first->pointer);
+    while (network->connecting.count)
+        rw_net_close_connection(rw_net_any_of(&network->connecting));
 }
 
 rw_net_connection *rw_net_accept(rw_net_listener *listener) {

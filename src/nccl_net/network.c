@@ -9,6 +9,7 @@ void rw_net_log(rw_nccl_logger logger, rw_nccl_log_level level, const char *form
     char text[RW_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it is started on the line before. */
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (logger)
@@ -69,8 +70,7 @@ rw_comm_code rw_net_open(rw_net_network **network, rw_nccl_logger logger, rw_liv
     return code;
 }
 
-/* Some value of the map, or NULL if it is empty. */
-static void *any_of(const rw_map *map) {
+void *rw_net_any_of(const rw_map *map) {
     const rw_map_entry *entry = NULL;
     return rw_map_next(map, &entry) ? entry->pointer : NULL;
 }
@@ -80,9 +80,9 @@ void rw_net_close(rw_net_network *network) {
     rw_endpoint_lock(e);
     network->logger = NULL; /* The process may be exiting, and NCCL's log be gone. */
     while (network->listeners.count)
-        rw_net_close_listener(any_of(&network->listeners));
+        rw_net_close_listener(rw_net_any_of(&network->listeners));
     while (network->connections.count)
-        rw_net_close_connection(any_of(&network->connections));
+        rw_net_close_connection(rw_net_any_of(&network->connections));
     rw_endpoint_leave(e);
     rw_endpoint_unlock(e);
     rw_progress_stop(e);

@@ -77,6 +77,8 @@ void rw_net_close(rw_net_network *network);
 /* Writes to NCCL's log. `logger` may be NULL. */
 void rw_net_log(rw_nccl_logger logger, rw_nccl_log_level level, const char *format, ...)
     RW_PRINTF(3);
+/* Some value of one of the maps, or NULL if it is empty. */
+void *rw_net_any_of(const rw_map *map);
 
 /* link.c. */
 

@@ -4,11 +4,13 @@
  * move between them. It takes only host memory, so NCCL stages the GPU's data there. */
 #include "nccl_net/process.h"
 
+/* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter): NCCL fixes them. */
+
 #define NAME "railweave"
 
 enum { MOST_CONNECTIONS = 65536 };
 
-/* Clears what the version has and we do not use, such as a PCI path. */
+/* The other properties are zero: no PCI path, and no offload. */
 #define PROPERTIES                                                                           \
     .name = NAME, .memory_kinds = RW_NCCL_HOST_MEMORY, .most_connections = MOST_CONNECTIONS, \
     .most_grouped = RW_NET_MOST_GROUPED
@@ -173,3 +175,5 @@ const rw_nccl_net_v8 ncclNetPlugin_v8 = {
     .send = send_v6,
     .receive = receive_v6,
 };
+
+/* NOLINTEND(misc-unused-parameters,readability-non-const-parameter) */

@@ -70,7 +70,8 @@ static inline rw_nccl_result net_init(void) {
 }
 
 static inline void use_table(int version, const void *table) {
-    assert_non_null(table);
+    if (!table)
+        abort();
     nccl.version = version;
     nccl.v6 = version == 6 ? table : NULL;
     nccl.v8 = version == 8 ? table : NULL;

@@ -10,9 +10,10 @@ static void handle__holds_as_many_interfaces_as_fit(void **state) {
     for (uint8_t version = 4; version <= 6; version += 2) {
         rw_net_handle sent = {77, {{1, 2}}, 99, {.host = 5, .interface_count = RW_MAX_INTERFACES}},
                       got;
-        for (uint8_t i = 0; i < RW_MAX_INTERFACES; i++) {
-            sent.process.interfaces[i] = (rw_interface){version, 24, 2, 9000, {10, 0, i, 1}};
-            sent.process.ports[(size_t)2 * i] = (uint16_t)(1000 + i);
+        for (size_t i = 0; i < RW_MAX_INTERFACES; i++) {
+            sent.process.interfaces[i] =
+                (rw_interface){version, 24, 2, 9000, {10, 0, (uint8_t)i, 1}};
+            sent.process.ports[2 * i] = (uint16_t)(1000 + i);
         }
         net_handle bytes;
         rw_net_handle_encode(&sent, bytes.bytes);

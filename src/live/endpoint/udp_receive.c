@@ -87,7 +87,8 @@ static rw_udp_path *path_from(const rw_udp_link *link, uint32_t socket) {
 static void on_reply(rw_udp_link *link, const rw_datagram *reply, uint8_t *bytes, uint32_t size,
                      rw_time arrived_at) {
     rw_udp_path *path = path_from(link, reply->path);
-    if (!rw_udp_open_datagram(link, reply, path ? &path->reply_window : NULL, &bytes, &size))
+    if (!rw_udp_open_datagram(link, reply, path ? &path->reply_window : NULL, &bytes, &size) ||
+        !path)
         return;
     link->deadline = 0;
     if (!path->queue_pair->path) {
