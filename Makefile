@@ -42,7 +42,7 @@ test-asan:
 test-tsan: export SCENARIOS = 40
 test-tsan:
 	$(call test,$(BUILD)-tsan,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DRAILWEAVE_SANITIZE=thread,\
-		-R 'properties|ranks|live_(collectives|failures|joining)')
+		-R 'properties|ranks|live_(collectives|failures|joining)|nccl_transfers')
 
 COMMA := ,
 
