@@ -114,9 +114,16 @@ function drawHeatMap(study, rows, margin, cell, width) {
 function heatMap(study) {
   const rows = heatRows(study);
   const cell = Math.min(HEAT_CELL, HEAT_SIDE / rows.length);
-  const margin = Math.ceil(Math.min(HEAT_NAMES, 12 + study.hosts.reduce((most, [name]) => Math.max(most, textWidth(name)), 0)));
+  const margin = Math.ceil(
+    Math.min(HEAT_NAMES, 12 + study.hosts.reduce((most, [name]) => Math.max(most, textWidth(name)), 0)),
+  );
   const entries = HEAT_STEPS.map((words, i) =>
-    html("span", {}, svg("svg", { viewBox: "0 0 24 12" }, svg("path", { class: `heat heat${i + 1}`, d: "M0,0H24V12H0Z" })), words),
+    html(
+      "span",
+      {},
+      svg("svg", { viewBox: "0 0 24 12" }, svg("path", { class: `heat heat${i + 1}`, d: "M0,0H24V12H0Z" })),
+      words,
+    ),
   );
   /** @returns {Cell[][]} */
   const data = () => [
@@ -149,8 +156,17 @@ function slowTestsSection(study) {
     const figures = share ? [bandwidth.toPrecision(3), `${Math.round(100 * share)}%`] : ["failed", ""];
     return [testedHosts(study, test), ...figures, study.suspects[suspect] ?? "none", file];
   });
-  const rest = slow.length > LISTED_TESTS ? [note(`The slowest ${LISTED_TESTS} of ${digits(slow.length)}. The map's CSV has all.`)] : [];
-  return [section("Slow tests", table(["Hosts", ">Bus bandwidth, GB/s", ">Of the expected", "Suspect", "Log"], cells), ...rest)];
+  const rest =
+    slow.length > LISTED_TESTS
+      ? [note(`The slowest ${LISTED_TESTS} of ${digits(slow.length)}. The map's CSV has all.`)]
+      : [];
+  return [
+    section(
+      "Slow tests",
+      table(["Hosts", ">Bus bandwidth, GB/s", ">Of the expected", "Suspect", "Log"], cells),
+      ...rest,
+    ),
+  ];
 }
 
 /** @param {PairStudy} study */

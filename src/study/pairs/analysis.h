@@ -51,7 +51,7 @@ rw_status rw_read_pair_tests(rw_pair_analysis *analysis, rw_logged_hosts *names)
 /* Turns those into the fabric's hosts, and drops the tests of hosts that it lacks. */
 rw_status rw_match_logged_hosts(rw_pair_analysis *analysis, const rw_logged_hosts *names);
 rw_status rw_predict_pair_tests(rw_pair_analysis *analysis);
-/* Sets each test's `excess`, `noise` and `is_slow`. */
+/* Sets each test's `excess`, its limits, and `is_slow`. */
 rw_status rw_judge_pair_tests(rw_pair_analysis *analysis);
 rw_status rw_locate_suspects(rw_pair_analysis *analysis);
 

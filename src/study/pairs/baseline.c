@@ -13,8 +13,10 @@
 
 #define SLOW_DEVIATIONS 3.5
 #define DEVIATIONS_PER_MAD 1.4826 /* For a normal distribution. */
-/* A few hashes show less than the whole spread, whose tail is long. */
-#define SPREAD_MARGIN 1.5
+/* A few hashes show less than the whole spread, whose tail is long. That spread is so wide that a
+ * fault seldom takes a test far outside it, so fewer deviations of it make a test slow. */
+#define SPREAD_MARGIN 1.2
+#define SLOW_SPREADS 1.8
 
 enum { REFINEMENTS = 6, FASTEST_PERCENTILE = 2, FEWEST_TO_SKIP_ONE = 8 };
 
@@ -112,10 +114,12 @@ static void judge(rw_pair_analysis *a, cluster *clusters, double *values, uint32
     for (size_t i = 0; i < a->study->tests.count; i++) {
         rw_pair_test *test = &a->study->tests.items[i];
         const cluster *healthy = &clusters[test->kind];
-        test->noise = hypot(healthy->noise, SPREAD_MARGIN * spread_of(a, test));
+        test->noise = healthy->noise;
+        test->spread = SPREAD_MARGIN * spread_of(a, test);
+        test->limit = fmax(RW_LEAST_EXCESS,
+                           hypot(SLOW_DEVIATIONS * test->noise, SLOW_SPREADS * test->spread));
         test->excess = test->failure ? RW_MOST_EXCESS : log_ratio(test) - healthy->centre;
-        test->is_slow =
-            test->failure || test->excess > fmax(RW_LEAST_EXCESS, SLOW_DEVIATIONS * test->noise);
+        test->is_slow = test->failure || test->excess > test->limit;
     }
 }
 

@@ -10,7 +10,7 @@
 #include "workload/dictionary.h"
 
 /* The real switches' hashes are unknown, so a hashed test is predicted with this many. */
-enum { HASH_SEEDS = 8 };
+enum { HASH_SEEDS = 16 };
 
 typedef struct {
     rw_pair_analysis *analysis;

@@ -21,9 +21,12 @@ typedef struct {
     /* For each rank, group by group: its host's place in `hosts` x the GPUs of a host + its GPU. */
     uint32_t *seats;
     rw_time measured, predicted;
-    /* The natural logarithm of its time over that expected: the prediction, corrected by the
-     * healthy tests of its kind. `noise` is the standard deviation of that for a healthy test. */
-    double excess, noise;
+    /* The natural logarithm of its time over that expected, which is the prediction as corrected by
+     * the healthy tests of its kind. */
+    double excess;
+    /* For a healthy test, the standard deviations of that from run to run, and from hash to hash;
+     * and the excess above which it is slow. */
+    double noise, spread, limit;
     bool is_slow;
     uint32_t suspect; /* The one that accounts for it, or RW_NONE. */
 } rw_pair_test;

@@ -154,52 +154,67 @@ static double normal_density(double deviation, double noise) {
 
 /* A test that is faster than expected is evidence of health, however much faster it is. */
 static double excess_of(const rw_pair_test *test) {
-    return fmin(fmax(test->excess, -test->noise), RW_MOST_EXCESS);
+    return fmin(fmax(test->excess, -test->noise - 2 * test->spread), RW_MOST_EXCESS);
 }
 
 static double healthy_density(const rw_pair_test *test) {
-    return (1 - OUTLIERS) * normal_density(excess_of(test), test->noise) +
+    return (1 - OUTLIERS) * normal_density(excess_of(test), hypot(test->noise, test->spread)) +
            OUTLIERS / RW_MOST_EXCESS;
 }
 
-static double slowed_density(const rw_pair_test *test, double effect) {
-    double noise = hypot(test->noise, EFFECT_NOISE * effect);
-    return (1 - MISFITS) * normal_density(excess_of(test) - effect, noise) +
-           (test->is_slow ? MISFITS : OUTLIERS) / RW_MOST_EXCESS;
+/* A hashed test takes as long as the slow part needs, unless its collisions make it take longer. */
+static double slowed_density(const rw_pair_test *test, double effect, double error) {
+    double excess = excess_of(test);
+    double density = normal_density(excess - effect, hypot(test->noise, error));
+    if (test->spread > test->noise)
+        density = density * erfc(-effect / (test->spread * M_SQRT2)) / 2 +
+                  (excess > effect ? normal_density(excess, test->spread) : 0);
+    return (1 - MISFITS) * density + (test->is_slow ? MISFITS : OUTLIERS) / RW_MOST_EXCESS;
 }
 
+/* Collisions on a slow switch add to its effect, and need no cause of their own. */
 static bool is_unexplained(const search *s, uint32_t index) {
     const rw_pair_test *test = &s->study->tests.items[index];
-    return test->is_slow && excess_of(test) > MOST_UNDERESTIMATE * s->states[index].effect;
+    double effect = s->states[index].effect;
+    return test->is_slow &&
+           (effect == 0 || excess_of(test) > MOST_UNDERESTIMATE * effect + 3 * test->spread);
 }
 
-/* A test's time is that of its slowest part, so one that another suspect slows more is unchanged.
- */
+/* The excess that the part alone gives a test. One that fails a test does so at any load. */
+static double effect_on(const crossing *c, const hypothesis *h) {
+    return h->effect == RW_MOST_EXCESS ? h->effect : h->effect + log(c->exposure.load / h->load);
+}
+
+/* The chance that the part sets a test's time. Another suspect may already slow it more. */
+static double chance_of(const search *s, const crossing *c, const hypothesis *h) {
+    double effect = effect_on(c, h), known = s->states[c->test].effect;
+    if (effect <=
+        (known > 0 ? known : RW_LEAST_EXCESS / 2 - 2 * s->study->tests.items[c->test].spread))
+        return 0;
+    return c->exposure.chance < 1 ? 1 - pow(1 - c->exposure.chance, h->draws) : 1;
+}
+
 static test_state state_with(const search *s, const crossing *c, const hypothesis *h,
-                             double *chance) {
+                             double chance) {
     const rw_pair_test *test = &s->study->tests.items[c->test];
     test_state state = s->states[c->test];
-    double effect =
-        h->effect == RW_MOST_EXCESS ? h->effect : h->effect + log(c->exposure.load / h->load);
-    *chance = 0;
-    if (effect <= fmax(state.effect, RW_LEAST_EXCESS / 2))
-        return state;
-    *chance = c->exposure.chance < 1 ? 1 - pow(1 - c->exposure.chance, h->draws) : 1;
-    return (test_state){*chance * slowed_density(test, effect) + (1 - *chance) * state.density,
-                        test->is_slow ? effect : state.effect};
+    double effect = effect_on(c, h),
+           slowed = slowed_density(test, effect, EFFECT_NOISE * h->effect);
+    return (test_state){chance * slowed + (1 - chance) * state.density,
+                        test->is_slow || chance == 1 ? fmax(effect, 0) : state.effect};
 }
 
 static double gain_of(const search *s, const part_class *class, const hypothesis *h) {
     double gain = 0, expected = 0, slow = 0;
     for (size_t i = 0; i < class->crossings.count; i++) {
         const crossing *c = &class->crossings.items[i];
-        double chance = 0;
-        test_state state = state_with(s, c, h, &chance);
+        const rw_pair_test *test = &s->study->tests.items[c->test];
+        double chance = chance_of(s, c, h);
         if (chance == 0)
             continue;
-        gain += log(state.density / s->states[c->test].density);
-        expected += chance;
-        slow += s->study->tests.items[c->test].is_slow;
+        gain += log(state_with(s, c, h, chance).density / s->states[c->test].density);
+        expected += effect_on(c, h) > test->limit ? chance : 0;
+        slow += test->is_slow;
     }
     return slow >= LEAST_SLOW_SHARE * expected ? gain : -INFINITY;
 }
@@ -237,12 +252,11 @@ static void apply_suspect(search *s, uint32_t index) {
     const part_class *class = &s->classes.items[s->chosen[index].class];
     for (size_t i = 0; i < class->crossings.count; i++) {
         const crossing *c = &class->crossings.items[i];
-        double chance = 0;
-        bool needed_cause = is_unexplained(s, c->test);
-        s->states[c->test] = state_with(s, c, &s->chosen[index].fit, &chance);
-        rw_pair_test *test = &s->study->tests.items[c->test];
-        if (needed_cause && chance > 0)
-            test->suspect = index;
+        double chance = chance_of(s, c, &s->chosen[index].fit);
+        if (chance > 0 && is_unexplained(s, c->test))
+            s->study->tests.items[c->test].suspect = index;
+        if (chance > 0)
+            s->states[c->test] = state_with(s, c, &s->chosen[index].fit, chance);
     }
 }
 
