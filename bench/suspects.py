@@ -120,7 +120,7 @@ class Site:
     def log(self, group: Group, us: float) -> str:
         ranks = len(group) * self.gpus
         lines = ["# Collective test starting: all_gather_perf", "# Using devices"]
-        lines += [f"#  Rank {r} Group 0 Pid {r} on host{group[r // self.gpus]} device {r % self.gpus} [0x18] NVIDIA H100"
+        lines += [f"#  Rank {r} Group 0 Pid 9 on host{group[r // self.gpus]} device {r % self.gpus} [0x18] NVIDIA H100"
                   for r in range(ranks)]
         algbw = SIZE / us / 1e3
         lines.append(f"{SIZE} {SIZE // 4 // ranks} float none -1 {us:.1f} {algbw:.2f} {algbw * (1 - 1 / ranks):.2f} 0")

@@ -58,7 +58,7 @@ static rw_status find_cabled_device(const rw_fabric *fabric, const char *name, r
     rw_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < fabric->switches.count; i++)
         rw_suggestion_offer(&suggestion, fabric->switches.items[i].name);
-    for (uint32_t nic = 0; nic < fabric->nics; nic++)
+    for (uint32_t nic = 0; nic < fabric->nics; nic += strchr(name, '/') ? 1 : each)
         rw_suggestion_offer(
             &suggestion, strchr(name, '/') ? nics[nic] : fabric->cabling->host_names[nic / each]);
     return rw_fail_at(diag, where, "the fabric has no device or port '%.60s'; %s", name,

@@ -21,7 +21,8 @@ def ib_topology(nodes, cables):
     text = "#\n# Topology file: generated on Tue Jun  2 14:15:10 2026\n#\n"
     for node, description in nodes.items():
         is_switch = node[0] == "S"
-        text += f'\nvendid=0x2c9\n{"Switch" if is_switch else "Ca"}\t{65 if is_switch else 1} "{node}"\t\t# "{description}"\n'
+        kind = "Switch\t65" if is_switch else "Ca\t1"
+        text += f'\nvendid=0x2c9\n{kind} "{node}"\t\t# "{description}"\n'
         for *ends, speed in cables:
             for near, port, far, far_port in (ends, ends[2:] + ends[:2]):
                 if near == node:
@@ -62,14 +63,16 @@ class Cabled(Case):
 
     def test_a_plans_list_in_any_order_repeats_the_designs_run(self):
         three_tiers = {"hosts": 8, "hosts_per_leaf": 2, "hosts_per_pod": 4, "spines": 2, "cores": 2}
-        dual_tor = {"topology": "dcn", "hosts": 4, "gpus_per_host": 2, "hosts_per_leaf": 2, "spines": 2, "links_per_spine": 2}
+        dual_tor = {"topology": "dcn", "hosts": 4, "gpus_per_host": 2, "hosts_per_leaf": 2, "spines": 2,
+                    "links_per_spine": 2}
         for fabric, shape in ((RAILS, [[4, 2], 2, 1, 2, 1]), (SMALL, [[8, 4], 2, 2, 2, 2]),
                               (three_tiers, [[4, 4, 2], 1, 1, 1, 1]), (dual_tor, [[4, 2], 1, 1, 2, 2])):
             self.describe(fabric, engine="flow", jobs=JOB)
             designed = json.loads(self.railweave("run", "s.yaml", "--json").stdout)
             site = {"frontend": True, "storage_hosts": 2, "backup_hosts": 1}
             self.plan(fabric, site=site)
-            rows = [[c["a_device"], c["a_port"], c["b_device"], c["b_port"], c["gbps"]] for c in self.rows("cables.csv")]
+            rows = [[c["a_device"], c["a_port"], c["b_device"], c["b_port"], c["gbps"]]
+                    for c in self.rows("cables.csv")]
             rng = random.Random(len(rows))
             rows = [r[2:4] + r[:2] + r[4:] if rng.random() < 0.5 else r for r in rng.sample(rows, len(rows))]
             found = self.listed(rows, header=HEADER + ",gbps")
@@ -84,9 +87,11 @@ class Cabled(Case):
                 ['"n3, n4"', '"ens1np0, ens1np0"', "tor-a", "Ethernet3", "Connected", "—"],
                 ["n5", "ens1np0", "tor-a", "Ethernet4/1", "Planned", ""],
                 ["n1", "PSU1", "pdu1", "Outlet 1", "Connected", ""],
-                ["n1", "bmc", "sw9", "Ethernet1", "Connected", ""], ["tor-a", "Management1", "sw9", "Ethernet2", "Connected", ""]]
+                ["n1", "bmc", "sw9", "Ethernet1", "Connected", ""],
+                ["tor-a", "Management1", "sw9", "Ethernet2", "Connected", ""]]
         header = "Device A,Termination A,Device B,Termination B,Status,Length"
-        times = [self.listed(rows, header=header, fabric={"gpu": "ideal"}, jobs=[{"flows": [{"from": 0, "to": to, "size": 1}]}])
+        times = [self.listed(rows, header=header, fabric={"gpu": "ideal"},
+                             jobs=[{"flows": [{"from": 0, "to": to, "size": 1}]}])
                  for to in (1, 2)]
         self.assertEqual((times[0]["cabling"]["hosts"], times[0]["fabric"]["switches"]), (["n1", "n2", "n3", "n4"], 1))
         # 2 km take 10 us each way, in place of a short cable's 0.5 us.
@@ -98,7 +103,8 @@ class Cabled(Case):
         rows[8][4] = 100
         found = self.listed(rows, header=HEADER + ",gbps")
         self.assertEqual((found["fabric"]["cables"], found["fabric"]["gpus"]), (22, 16))
-        self.assertEqual(self.notes(found, "missing"), ["host6/nic1p0 has no cable, so its traffic goes through host6/nic0p0"])
+        self.assertEqual(self.notes(found, "missing"),
+                         ["host6/nic1p0 has no cable, so its traffic goes through host6/nic0p0"])
         self.assertEqual(len(self.notes(found, "wrong_rail")), 2)
         self.assertRegex(self.notes(found, "slow")[0], "host4/nic0p0 to leaf2 runs at 100 Gbps")
         self.assertRegex(self.notes(found, "few_uplinks")[0], "leaf0 has 1 of the 2")
@@ -116,25 +122,30 @@ class Cabled(Case):
     def test_the_operators_names_in_faults_jobs_and_results(self):
         rows = [[f"gpu{h:02}", f"mlx5_{n}", f"r{n}.dc", f"Et{h}/1"] for h in (9, 10, 11) for n in (0, 1)]
         rows += [[f"r{n}.dc", f"Et{p}/1", "top", f"Et{n}/{p}"] for n in (0, 1) for p in (31, 32)]
-        faults = [{"kind": "slow", "link": ["gpu10", "r1"], "rate": "100G"}, {"kind": "slow", "link": ["r0/Et32/1", "top"], "rate": "1G"}]
+        faults = [{"kind": "slow", "link": ["gpu10", "r1"], "rate": "100G"},
+                  {"kind": "slow", "link": ["r0/Et32/1", "top"], "rate": "1G"}]
         found = self.listed(rows, "--out", "out", faults=faults, jobs=[{**JOB[0], "gpus": ["gpu09", "gpu1[0]"]}])
         self.assertEqual(found["cabling"]["hosts"], ["gpu09", "gpu10", "gpu11"])
         self.assertEqual({found["bottleneck"][end] for end in ("from", "to")}, {"gpu10/mlx5_1", "r1.dc"})
-        self.assertEqual({(r["from_port"], r["gbps"]) for r in self.rows("links.csv") if r["from"] == "r0.dc" and r["to"] == "top"},
+        self.assertEqual({(r["from_port"], r["gbps"]) for r in self.rows("links.csv")
+                          if r["from"] == "r0.dc" and r["to"] == "top"},
                          {("Et31/1", "400"), ("Et32/1", "1")})
         self.assertEqual({r["src_host"] for r in self.rows("flows.csv")}, {"gpu09", "gpu10"})
         again = json.loads(self.railweave("run", "out/scenario.yaml", "--json").stdout)
         self.assertEqual(again["time_us"], found["time_us"])
         self.assertNotRegex(" ".join(again["warnings"]), "no effect, since|no rate")
-        for link, words in ((["gpu10", "top"], "gpu10 has 2 NICs"), (["r0/Et9/1", "top"], "but to gpu09/mlx5_0"), (["r1", "tpo"], "'top'")):
+        for link, words in ((["gpu10", "top"], "gpu10 has 2 NICs"), (["r0/Et9/1", "top"], "but to gpu09/mlx5_0"),
+                            (["r1", "topp"], "did you mean 'top'")):
             self.assertIn(words, self.listed(rows, faults=[{"kind": "down", "link": link}], status=2))
 
     def test_ports_become_nics_by_their_names_or_planes_or_the_keys(self):
         def rows(ports):
             return [[f"node{h}", port, f"tor{i % 2}", f"swp{h}s{i}"] for h in (1, 2) for i, port in enumerate(ports)]
         cards, plain = ["ens1f0np0", "ens1f1np1", "ens2f0np0", "ens2f1np1"], ["eth0", "eth1", "eth2", "eth3"]
-        for ports, keys, wanted in ((cards, {}, [2, 2, 2]), (plain, {}, [2, 2, 2]), (cards, {"gpus_per_host": 4}, [4, 4, 1]),
-                                    (cards, {"gpus_per_host": 8}, [8, 2, 2]), (plain, {"nic_names": "eth2 eth0"}, [2, 2, 1])):
+        for ports, keys, wanted in ((cards, {}, [2, 2, 2]), (plain, {}, [2, 2, 2]),
+                                    (cards, {"gpus_per_host": 4}, [4, 4, 1]),
+                                    (cards, {"gpus_per_host": 8}, [8, 2, 2]),
+                                    (plain, {"nic_names": "eth2 eth0"}, [2, 2, 1])):
             found = self.listed(rows(ports), fabric=keys)["cabling"]
             self.assertEqual([found[k] for k in ("gpus_per_host", "nics_per_host", "ports_per_nic")], wanted, keys)
         self.assertIn("do not divide among 3 NICs", self.listed(rows(plain), fabric={"nics_per_host": 3}, status=2))
@@ -147,7 +158,8 @@ class Cabled(Case):
         self.assertIn("correct those patterns", self.listed(rows, fabric={"host_names": "w*"}, status=2))
 
     def test_a_slower_separate_network_is_left_out(self):
-        rows = [r + [400] for r in self.planned_rows(RAILS)] + [[f"host{h}", "ens9np0", "sw7", f"swp{h}", 100] for h in range(8)]
+        rows = [r + [400] for r in self.planned_rows(RAILS)] + [[f"host{h}", "ens9np0", "sw7", f"swp{h}", 100]
+                                                                for h in range(8)]
         found = self.listed(rows, header=HEADER + ",speed")
         self.assertEqual(found["fabric"]["cables"], 24)
         self.assertIn("sw7", self.notes(found, "other_network")[0])
@@ -164,7 +176,8 @@ class Cabled(Case):
             reports["leaf1.txt" if b == "leaf1" else f"lldp-{b}_neighbors.log"] += sent
         for name in ("host0", "host1", "leaf1"):
             reports[f"{name}.txt"] += keyvalue("eth0", "access7", f"Gi1/0/{name}")
-        reports["host0.txt"] += keyvalue("nic0p0", "", "02:00:00:00:00:99", "mac", **{"chassis.mac": "02:00:00:00:00:99"})
+        reports["host0.txt"] += keyvalue("nic0p0", "", "02:00:00:00:00:99", "mac",
+                                         **{"chassis.mac": "02:00:00:00:00:99"})
         found = self.lldp({**reports, "README": "Saved on Monday.\n"})
         self.assertEqual(found["fabric"], {"hosts": 8, "gpus": 16, "switches": 6, "cables": 24})
         self.assertEqual((found["cabling"]["hosts"][3], self.shape(found)), ("host3", [[4, 2], 2, 1, 2, 1]))
@@ -181,28 +194,35 @@ class Cabled(Case):
 
     def infiniband(self):
         nodes = {guid("S", 1): "MF0;ib-a:MQM9700/U1", guid("S", 2): "Quantum-2 Mellanox Technologies",
-                 guid("H", 3): "Mellanox Technologies Aggregation Node", guid("H", 4): "MT4129 ConnectX7   Mellanox Technologies"}
+                 guid("H", 3): "Mellanox Technologies Aggregation Node",
+                 guid("H", 4): "MT4129 ConnectX7   Mellanox Technologies"}
         cables = [(guid("S", 1), 65, guid("H", 3), 1, "4xNDR"), (guid("S", 1), 30, guid("H", 4), 1, "4xNDR"),
                   (guid("S", 1), 33, guid("S", 2), 33, "4xNDR")]
         for host, names in enumerate((("mlx5_0", "mlx5_4"), ("HCA-1", "HCA-5"), (None, "HCA-5"))):
             for rail, name in enumerate(names):
                 if name:
                     nodes[guid("H", 10 + 2 * host + rail)] = f"dgx{host} {name}"
-                    cables.append((guid("S", 1 + rail), 1 + host, guid("H", 10 + 2 * host + rail), 1, "2xHDR" if host else "4xEDR"))
+                    cables.append((guid("S", 1 + rail), 1 + host, guid("H", 10 + 2 * host + rail), 1, "2xHDR"
+                                   if host else "4xEDR"))
         return nodes, cables
 
     def test_ibnetdiscover_and_its_ports_report(self):
         nodes, cables = self.infiniband()
-        kinds = {"S": "SW", "H": "CA"}
-        report = "".join(f"{kinds[a[0]]}     5 {p:2} 0x{a[2:]} {speed[:2]} {speed[2:]} - {kinds[b[0]]}     7 {q:2} 0x{b[2:]} "
-                         f"( '{nodes[a]}' - '{nodes[b]}' )\n" for *ends, speed in cables for a, p, b, q in (ends, ends[2:] + ends[:2]))
-        for text in (ib_topology(nodes, cables), report + f"SW     5  9 0x{guid('S', 1)[2:]} 4x SDR      '{nodes[guid('S', 1)]}'\n"):
+
+        def end(node, port):
+            return f"{'SW' if node[0] == 'S' else 'CA'}     5 {port:2} 0x{node[2:]}"
+
+        report = f"{end(guid('S', 1), 9)} 4x SDR      '{nodes[guid('S', 1)]}'\n"
+        for *ends, speed in cables:
+            for a, p, b, q in (ends, ends[2:] + ends[:2]):
+                report += f"{end(a, p)} {speed[:2]} {speed[2:]} - {end(b, q)} ( '{nodes[a]}' - '{nodes[b]}' )\n"
+        wanted = {("dgx0/mlx5_0", "ib-a", "100"), ("dgx1/HCA-1", "ib-a", "100"), (guid("S", 2), "ib-a", "400")}
+        wanted |= {(nic, guid("S", 2), "100") for nic in ("dgx0/mlx5_4", "dgx1/HCA-5", "dgx2/HCA-5")}
+        for text in (ib_topology(nodes, cables), report):
             (self.dir / "ib.txt").write_text(text)
             found = self.run_on("ib.txt", "--out", "out")
-            self.assertEqual({(r["from"], r["to"], r["gbps"]) for r in self.rows("links.csv") if r["from"] < r["to"] or "/" in r["from"]}
-                             - {(guid("S", 2), f"dgx{n}", "100") for n in ("0/mlx5_4", "1/HCA-5", "2/HCA-5")},
-                             {("dgx0/mlx5_0", "ib-a", "100"), ("dgx1/HCA-1", "ib-a", "100"), (guid("S", 2), "ib-a", "400")}
-                             | {(f"dgx{n}", guid("S", 2), "100") for n in ("0/mlx5_4", "1/HCA-5", "2/HCA-5")})
+            self.assertEqual({(r["from"], r["to"], r["gbps"]) for r in self.rows("links.csv")},
+                             wanted | {(b, a, rate) for a, b, rate in wanted})
             self.assertIn(guid("H", 4), self.notes(found, "unnamed")[0])
             self.assertTrue(any("network.stack=infiniband" in warning for warning in found["warnings"]))
 
@@ -210,8 +230,10 @@ class Cabled(Case):
         nodes, cables = self.infiniband()
         (self.dir / "then.txt").write_text(ib_topology(nodes, cables[2:]))
         (self.dir / "now.txt").write_text(ib_topology(nodes, cables[2:-2] + cables[-1:]))
-        errors = json.loads(self.railweave("verify", "--fabric", "then.txt", "now.txt", "--json", status=1).stdout)["errors"]
-        self.assertEqual([(e["kind"], e["ports"][0]) for e in errors], [("missing", {"device": "dgx1", "port": "HCA-5"})])
+        done = self.railweave("verify", "--fabric", "then.txt", "now.txt", "--json", status=1)
+        errors = json.loads(done.stdout)["errors"]
+        self.assertEqual([(e["kind"], e["ports"][0]) for e in errors],
+                         [("missing", {"device": "dgx1", "port": "HCA-5"})])
 
     def test_refusals_name_the_line(self):
         good = [["n1", "ens1", "sw", "swp1", 400], ["n2", "ens1", "sw", "swp2", 400]]
@@ -225,7 +247,8 @@ class Cabled(Case):
         text = ib_topology(*self.infiniband())
         (self.dir / "ib.txt").write_text(text[:text.index('"H-') + 9])
         self.assertIn("ib.txt:7: this port has no neighbour", self.run_on("ib.txt", status=2))
-        self.assertIn("host_link has no effect", self.listed(good, header=HEADER + ",gbps", fabric={"host_link": "100G"})["warnings"][0])
+        self.assertIn("host_link has no effect",
+                      self.listed(good, header=HEADER + ",gbps", fabric={"host_link": "100G"})["warnings"][0])
 
     def test_verify_gives_each_errors_cost(self):
         """Host 1 sends 50 MB from each GPU, which takes 1 ms at 400 Gb/s."""
@@ -233,15 +256,18 @@ class Cabled(Case):
         rows = [r + [400] for r in self.planned_rows(fabric) if r[:2] not in (["host1", "nic1p0"], ["leaf3", "swp5"])]
         next(r for r in rows if r[:2] == ["host2", "nic1p0"])[4] = 100
         (self.dir / "c.csv").write_text("\n".join([HEADER + ",gbps", *(",".join(map(str, r)) for r in rows)]))
-        self.describe(fabric, jobs=[{"name": "copy", "flows": [{"from": gpu, "to": gpu + 2, "size": "50MB"} for gpu in (2, 3)]}])
+        self.describe(fabric, jobs=[{"name": "copy",
+                                     "flows": [{"from": gpu, "to": gpu + 2, "size": "50MB"} for gpu in (2, 3)]}])
         found = json.loads(self.railweave("verify", "s.yaml", "c.csv", "--json", status=1).stdout)
         shares = {e["cables"][0]: e["cost"]["added_share"] for e in found["errors"]}
         for cable, share in {"host1-nic1p0": 1, "host2-nic1p0": 3, "leaf3-swp5": 0}.items():
             self.assertAlmostEqual(shares[cable], share, delta=0.03)
         self.assertAlmostEqual(found["cost"]["added_share"], 3, delta=0.03)
-        self.assertNotIn("cost", json.loads(self.railweave("verify", "s.yaml", "c.csv", "--json", "--no-costs", status=1).stdout))
+        self.assertNotIn("cost", json.loads(self.railweave("verify", "s.yaml", "c.csv", "--json", "--no-costs",
+                                                           status=1).stdout))
         (self.dir / "c.csv").write_text("\n".join([HEADER, *(",".join(r[:4]) for r in rows if r[0] != "host1")]))
-        self.assertIn("As it is cabled, nothing can run: gpu2 cannot reach gpu4", self.railweave("verify", "s.yaml", "c.csv", status=1).stdout)
+        self.assertIn("As it is cabled, nothing can run: gpu2 cannot reach gpu4",
+                      self.railweave("verify", "s.yaml", "c.csv", status=1).stdout)
 
 
 if __name__ == "__main__":

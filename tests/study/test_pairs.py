@@ -87,7 +87,8 @@ class Pairs(unittest.TestCase):
         suspect, = self.explain(logs)["suspects"]
         self.assertIn("11 of the 11 tests", suspect["evidence"])
         self.assertIn("cannot tell", suspect["evidence"])
-        self.assertEqual(named(suspect["alternatives"]), [("link", "host5/nic0p0 - leaf2"), ("link", "host5/nic1p0 - leaf3")])
+        self.assertEqual(named(suspect["alternatives"]),
+                         [("link", "host5/nic0p0 - leaf2"), ("link", "host5/nic1p0 - leaf3")])
         self.assertRegex(suspect["next_test"], "host5.* one GPU of each")
         for shares, wanted in (((1, 0.5), ("link", "host5/nic1p0 - leaf3")), ((0.5, 0.5), ("host", "host5"))):
             rails = [log((5, 4), share, devices=(rail,)) for rail, share in enumerate(shares)]
@@ -139,12 +140,14 @@ class Pairs(unittest.TestCase):
         rows = (self.dir / "plan/cables.csv").read_text().replace("host", "dgx-").splitlines()
         (self.dir / "c.csv").write_text("\n".join(r.replace(",400,", ",200,") if "dgx-5," in r else r for r in rows))
         self.describe({"file": "c.csv"})
-        self.assertEqual(self.all_pairs(lambda a, b: 0.5 if 5 in (a, b) else 1, 0, name="dgx-{}.example")["suspects"], [])
+        self.assertEqual(self.all_pairs(lambda a, b: 0.5 if 5 in (a, b) else 1, 0, name="dgx-{}.example")["suspects"],
+                         [])
         found = self.all_pairs(lambda a, b: 0.5 if {5, 10} & {a, b} else 1, name="DGX-{}")
         self.assertEqual(named(found["suspects"]), [("host", "DGX-10")])
 
     def test_unknown_names_fill_the_fabric_by_their_numbers(self):
-        logs = [log((a + 1, b + 1), 0.6 if 1 in (a // 4, b // 4) else 1, name="n{:03}") for a, b in PAIRS if 2 not in (a, b)]
+        logs = [log((a + 1, b + 1), 0.6 if 1 in (a // 4, b // 4) else 1, name="n{:03}") for a, b in PAIRS
+                if 2 not in (a, b)]
         found = self.explain(logs)
         self.assertEqual(named(found["suspects"])[0], ("switch", "leaf2"))
         self.assertIn("n012 as host11", found["warnings"][0])
@@ -153,7 +156,8 @@ class Pairs(unittest.TestCase):
 
     def test_runs_in_one_file_and_in_subfolders_beside_other_files(self):
         logs = [log(pair, 0.5 if 5 in pair else 1) for pair in PAIRS]
-        found = self.explain({"all": "".join(logs[:60]), "later/more": "".join(logs[60:]), "empty": "", "notes": "To do\n"})
+        found = self.explain({"all": "".join(logs[:60]), "later/more": "".join(logs[60:]), "empty": "",
+                              "notes": "To do\n"})
         self.assertEqual((len(found["tests"]), named(found["suspects"])), (66, [("host", "host5")]))
         self.assertRegex(found["warnings"][0], "notes.out.*skipped: 1")
 

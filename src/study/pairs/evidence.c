@@ -105,6 +105,7 @@ static void trace_probe(const case_file *c, probe *p) {
     for (uint32_t nic = 0; nic < each; nic++)
         if (p->nic == ALL_NICS || p->nic == nic)
             can_run &= rw_trace_nics(t, p->hosts[0] * each + nic, p->hosts[1] * each + nic, 1);
+    rw_end_trace(t);
     for (uint32_t i = 0; i < c->count; i++)
         can_run &= i == c->index || !is_crossed(c, c->all[i].part);
     p->crossed = 0;
@@ -223,18 +224,18 @@ typedef struct {
 } tally;
 
 static tally count_tests(const case_file *c) {
-    tally n = {0};
-    for (size_t i = 0; i < c->study->tests.count; i++) {
-        const rw_pair_test *test = &c->study->tests.items[i];
-        const rw_exposure *exposure = &c->tracer->exposures[c->parts[0]];
-        rw_trace_test(c->tracer, test);
-        bool crosses = exposure->load > 0;
-        n.crossing += crosses;
-        n.slow += crosses && test->is_slow;
-        n.failed += crosses && test->failure;
-        n.is_by_chance |= crosses && exposure->chance < 1;
-        n.others += !crosses;
-        n.normal_others += !crosses && !test->is_slow;
+    const rw_blamed_part *blamed = &c->all[c->index];
+    const rw_pair_test *tests = c->study->tests.items;
+    tally n = {.crossing = (uint32_t)blamed->crossing_count,
+               .others = (uint32_t)(c->study->tests.count - blamed->crossing_count)};
+    for (size_t i = 0; i < c->study->tests.count; i++)
+        n.normal_others += !tests[i].is_slow;
+    for (size_t i = 0; i < blamed->crossing_count; i++) {
+        const rw_pair_test *test = &tests[blamed->crossings[i].test];
+        n.slow += test->is_slow;
+        n.failed += test->failure != NULL;
+        n.normal_others -= !test->is_slow;
+        n.is_by_chance |= blamed->crossings[i].exposure.chance < 1;
     }
     return n;
 }

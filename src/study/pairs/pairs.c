@@ -85,7 +85,7 @@ static void describe_level(const rw_pair_study *study, const totals *n, char *te
     const rw_pair_test *test = &study->tests.items[n->commonest->first_test];
     rw_append(text, size,
               "The fastest tests of %s at %s on %u GPUs reach %.0f%% of their predicted bandwidth",
-              rw_collective_names[test->collective], rw_spell_rounded(test->size, RW_SIZE).text,
+              rw_collective_names[test->collective], rw_spell_exact(test->size, RW_SIZE).text,
               test->ranks, 100 * exp(-n->commonest->offset));
     if (n->is_slow_throughout)
         rw_append(text, size,

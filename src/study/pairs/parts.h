@@ -33,10 +33,12 @@ typedef struct {
     /* What has been traced since the last clearing: the parts that it crosses, and by part how. */
     uint32_t *crossed, crossed_count;
     rw_exposure *exposures;
-    float *port_loads;
-    uint32_t *loaded, loaded_count; /* The ports whose load is not 0. */
-    double *shares;                 /* By device: of the traffic being followed. */
+    float *cable_loads;
+    uint32_t *loaded, loaded_count; /* The cables whose load is not 0. */
+    struct rw_traced_flow *flows;   /* By device: what has reached it of one connection. */
     uint32_t *queue;
+    struct rw_last_hop *last_hops; /* By device: what has yet to take its last hop from there. */
+    uint32_t *waiting, waiting_count;
 } rw_tracer;
 
 /* Fills a zeroed tracer, which must be freed either way. It knows the routes to all tested hosts.
@@ -47,7 +49,9 @@ void rw_tracer_clear(rw_tracer *tracer);
 void rw_trace_host(rw_tracer *tracer, uint32_t host);
 /* Adds traffic of `rate` bits per second between two NICs. False if no route joins them. */
 bool rw_trace_nics(rw_tracer *tracer, uint32_t from, uint32_t to, double rate);
-/* Clears the tracer, and adds all of a test's hosts and traffic. */
+/* Completes the exposures, once all traffic is added. */
+void rw_end_trace(rw_tracer *tracer);
+/* Clears the tracer, and traces all of a test's hosts and traffic. */
 void rw_trace_test(rw_tracer *tracer, const rw_pair_test *test);
 
 static inline rw_scope rw_scope_of(const rw_tracer *tracer, uint32_t part) {
@@ -62,11 +66,18 @@ static inline uint32_t rw_part_index(const rw_tracer *tracer, uint32_t part) {
     return part - tracer->first_part[rw_scope_of(tracer, part)];
 }
 
+typedef struct {
+    uint32_t test;
+    rw_exposure exposure;
+} rw_crossing;
+
 /* A part that the search blames, with those that would do as well. */
 typedef struct {
     uint32_t part;
     const uint32_t *rivals; /* The likeliest first. */
     uint32_t rival_count;
+    const rw_crossing *crossings; /* The tests that cross it. */
+    size_t crossing_count;
 } rw_blamed_part;
 
 /* Adds a suspect to the study for each of these, in their order. The tests' `suspect` must be set.

@@ -32,11 +32,6 @@ static const double preference[RW_SCOPES] = {[RW_WHOLE_HOST] = 0,
                                              [RW_UPLINKS] = -0.7,
                                              [RW_LINK] = -0.9};
 
-typedef struct {
-    uint32_t test;
-    rw_exposure exposure;
-} crossing;
-
 /* A test at `load` has the excess `effect`. Each of its connections has `draws` chances to be
  * hashed to the part, since a library may open several. */
 typedef struct {
@@ -46,7 +41,7 @@ typedef struct {
 /* Parts on which all tests depend alike, so that no measurement can tell them apart. */
 typedef struct {
     uint32_t first_part, last_part; /* A list through `next_part`, in rising order. */
-    RW_VECTOR(crossing) crossings;
+    RW_VECTOR(rw_crossing) crossings;
     hypothesis best;
     bool is_fresh; /* `best` was found since the last change of suspects. */
 } part_class;
@@ -142,7 +137,7 @@ static bool list_crossings(search *s) {
         for (uint32_t k = 0; ok && k < s->tracer.crossed_count; k++) {
             uint32_t part = s->tracer.crossed[k], class = s->class_of[part];
             ok = class == RW_NONE || RW_PUSH(s->classes.items[class].crossings,
-                                             (crossing){i, s->tracer.exposures[part]});
+                                             (rw_crossing){i, s->tracer.exposures[part]});
         }
     }
     return ok;
@@ -181,12 +176,12 @@ static bool is_unexplained(const search *s, uint32_t index) {
 }
 
 /* The excess that the part alone gives a test. One that fails a test does so at any load. */
-static double effect_on(const crossing *c, const hypothesis *h) {
+static double effect_on(const rw_crossing *c, const hypothesis *h) {
     return h->effect == RW_MOST_EXCESS ? h->effect : h->effect + log(c->exposure.load / h->load);
 }
 
 /* The chance that the part sets a test's time. Another suspect may already slow it more. */
-static double chance_of(const search *s, const crossing *c, const hypothesis *h) {
+static double chance_of(const search *s, const rw_crossing *c, const hypothesis *h) {
     double effect = effect_on(c, h), known = s->states[c->test].effect;
     if (effect <=
         (known > 0 ? known : RW_LEAST_EXCESS / 2 - 2 * s->study->tests.items[c->test].spread))
@@ -194,7 +189,7 @@ static double chance_of(const search *s, const crossing *c, const hypothesis *h)
     return c->exposure.chance < 1 ? 1 - pow(1 - c->exposure.chance, h->draws) : 1;
 }
 
-static test_state state_with(const search *s, const crossing *c, const hypothesis *h,
+static test_state state_with(const search *s, const rw_crossing *c, const hypothesis *h,
                              double chance) {
     const rw_pair_test *test = &s->study->tests.items[c->test];
     test_state state = s->states[c->test];
@@ -207,7 +202,7 @@ static test_state state_with(const search *s, const crossing *c, const hypothesi
 static double gain_of(const search *s, const part_class *class, const hypothesis *h) {
     double gain = 0, expected = 0, slow = 0;
     for (size_t i = 0; i < class->crossings.count; i++) {
-        const crossing *c = &class->crossings.items[i];
+        const rw_crossing *c = &class->crossings.items[i];
         const rw_pair_test *test = &s->study->tests.items[c->test];
         double chance = chance_of(s, c, h);
         if (chance == 0)
@@ -230,7 +225,7 @@ static void fit_class(const search *s, part_class *class) {
     }
     class->best.gain = -INFINITY;
     class->is_fresh = true;
-    for (const crossing *c = class->crossings.items; seen < unexplained; c++) {
+    for (const rw_crossing *c = class->crossings.items; seen < unexplained; c++) {
         if (!is_unexplained(s, c->test) || seen++ * TRIED_EFFECTS < tried * unexplained)
             continue;
         tried++;
@@ -251,7 +246,7 @@ static double score_of(const search *s, const part_class *class) {
 static void apply_suspect(search *s, uint32_t index) {
     const part_class *class = &s->classes.items[s->chosen[index].class];
     for (size_t i = 0; i < class->crossings.count; i++) {
-        const crossing *c = &class->crossings.items[i];
+        const rw_crossing *c = &class->crossings.items[i];
         double chance = chance_of(s, c, &s->chosen[index].fit);
         if (chance > 0 && is_unexplained(s, c->test))
             s->study->tests.items[c->test].suspect = index;
@@ -364,7 +359,8 @@ static bool find_rivals(search *s, uint32_t index, rw_blamed_part *blamed) {
         kept[i] = rivals.items[i];
     if (kept)
         qsort(kept, rivals.count, sizeof *kept, compare_parts);
-    *blamed = (rw_blamed_part){own->first_part, kept, (uint32_t)rivals.count};
+    *blamed = (rw_blamed_part){own->first_part, kept, (uint32_t)rivals.count, own->crossings.items,
+                               own->crossings.count};
     free(rivals.items);
     free(is_its_test);
     return kept != NULL;
