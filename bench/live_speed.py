@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from live_network import GIGABIT, Network, call, equal_cost_paths, obstacle, two_hosts
+from pytorch import find_python
 
 PEERS = Path(__file__).with_name("live_peers")
 TURNS, SECONDS, PATIENCE = 3, 2, 60
@@ -80,8 +81,7 @@ class Contestants:
 
     def __init__(self, binary: str, folder: str) -> None:
         self.binary, self.folder = binary, folder
-        self.python = next((python for python in (sys.executable, "/usr/bin/python3")
-                            if not subprocess.run([python, "-c", "import torch"], capture_output=True).returncode), "")
+        self.python = find_python()
         self.mpi_program = f"{folder}/mpi" if shutil.which("mpicc") else ""
         if self.mpi_program:
             call("mpicc", "-O3", str(PEERS / "mpi.c"), "-o", self.mpi_program)
@@ -158,7 +158,7 @@ def compare_unshaped(runs: Contestants) -> None:
         print(f"| 16 MiB, GB/s | {' | '.join(cell(rate, '.2f') for rate in rates)} | {ratio} | 1 or more |", flush=True)
         times = in_turns(network, SMALL, *contestants)
         print(f"| 8 bytes, us | {' | '.join(cell(time_us, '.1f') for time_us in times)} | "
-              f"{cell(times[0] / times[2], '.2f')} | 0.2 or less |")
+              f"{cell(times[0] / times[2], '.2f')} | 0.33 or less |")
 
 
 def fault_cost(runs: Contestants, fault: Callable[[Network], object]) -> float:

@@ -57,7 +57,7 @@ def _in_sequence(outputs: list[Tensor], inputs: list[Tensor],
     return start(outputs[-1], inputs[-1], earlier)
 
 
-def _with_short_forms(method: Callable[..., Work]) -> Callable[..., Any]:
+def _with_short_forms(method: Callable[..., Work]) -> Callable[..., Work]:
     """Keeps the base class's short forms, such as `group.broadcast(tensor, 0)`. It makes their options, and then
     calls the method with those."""
     @functools.wraps(method)

@@ -45,7 +45,8 @@ class Torch(unittest.TestCase):
         self.torchrun(4, Path(__file__).with_name("torch_training.py"), self.folder)
 
     def test_the_example_learns(self):
-        first, last = (float(line.split()[-1]) for line in self.torchrun(2, ROOT / "examples/live/train.py").splitlines())
+        lines = self.torchrun(2, ROOT / "examples/live/train.py").splitlines()
+        first, last = (float(line.split()[-1]) for line in lines)
         self.assertLess(last, first / 10)
 
     def test_operations_and_their_errors(self):

@@ -146,7 +146,8 @@ def functional_collectives(rank, meshes):
     world, pair, own, other = dist.group.WORLD, meshes["grid"]["outer"], samples(rank), samples(rank, 1)[:4]
     results = [functional.all_reduce(own, "avg", pair), functional.broadcast(own, 2, world),
                functional.all_gather_tensor(own, 1, world), functional.reduce_scatter_tensor(own, "sum", 0, world),
-               functional.all_to_all_single(own, None, None, world), functional.permute_tensor(own.view(-1), [1, 0], pair),
+               functional.all_to_all_single(own, None, None, world),
+               functional.permute_tensor(own.view(-1), [1, 0], pair),
                *functional.all_reduce_coalesced([own, other], "max", world),
                *functional.all_gather_into_tensor_coalesced([own, other], world),
                *functional.reduce_scatter_tensor_coalesced([own, other], "sum", [0, 0], world)]
