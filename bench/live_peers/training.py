@@ -16,7 +16,7 @@ from torch.distributed.fsdp import fully_shard
 import railweave  # noqa: F401 (registers the backend)
 
 LAYERS, WIDTH, BATCH = 8, 1024, 32  # The weights take 33.6 MB.
-WARMUPS, TURNS = 3, 11
+WARMUPS, TURNS = 2, 9
 
 
 def data_parallel(model: nn.Sequential, group: dist.ProcessGroup) -> nn.Module:

@@ -70,10 +70,25 @@ static struct msghdr message_of(rw_batch *batch, size_t first, size_t count) {
                            .msg_iovlen = 2 * count};
 }
 
+/* Whether no payload lies elsewhere. The kernel copies one large part faster than many. */
+static bool is_contiguous(const rw_batch *batch) {
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct iovec *header = &batch->parts[2 * i], *payload = header + 1;
+        if (payload->iov_base != (uint8_t *)header->iov_base + header->iov_len)
+            return false;
+    }
+    return true;
+}
+
 static bool send_segmented(int file, rw_batch *batch) {
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint16_t))] = {0};
     uint16_t size = (uint16_t)batch->size;
     struct msghdr message = message_of(batch, 0, batch->count);
+    struct iovec whole = {batch->room, batch->bytes};
+    if (is_contiguous(batch)) {
+        message.msg_iov = &whole;
+        message.msg_iovlen = 1;
+    }
     message.msg_control = control;
     message.msg_controllen = sizeof control;
     struct cmsghdr *option = CMSG_FIRSTHDR(&message);
@@ -115,7 +130,7 @@ struct iovec *rw_sockets_add(rw_sockets *sockets, uint32_t socket, const rw_sock
                              uint32_t header_bytes, uint32_t payload_bytes) {
     rw_batch *batch = &sockets->batch;
     uint32_t size = header_bytes + payload_bytes;
-    assert(socket < sockets->count && header_bytes <= RW_BATCH_HEADER_BYTES);
+    assert(socket < sockets->count);
     if (socket != batch->socket || size > batch->size || batch->count == RW_BATCH_DATAGRAMS ||
         batch->bytes != batch->count * batch->size || batch->bytes + size > RW_BATCH_BYTES ||
         !same_address(to, &batch->to))
@@ -126,9 +141,9 @@ struct iovec *rw_sockets_add(rw_sockets *sockets, uint32_t socket, const rw_sock
         batch->to = *to;
     }
     assert(batch->count < RW_BATCH_DATAGRAMS && batch->bytes + size <= RW_BATCH_BYTES);
-    struct iovec *parts = batch->parts + (size_t)2 * batch->count;
-    parts[0] = (struct iovec){batch->headers[batch->count++], header_bytes};
-    parts[1] = (struct iovec){batch->payloads + batch->bytes, payload_bytes};
+    struct iovec *parts = batch->parts + (size_t)2 * batch->count++;
+    parts[0] = (struct iovec){batch->room + batch->bytes, header_bytes};
+    parts[1] = (struct iovec){batch->room + batch->bytes + header_bytes, payload_bytes};
     batch->bytes += size;
     return parts;
 }

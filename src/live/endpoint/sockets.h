@@ -9,7 +9,6 @@
 enum {
     RW_BATCH_DATAGRAMS = 64, /* The most that older kernels take in one UDP_SEGMENT send. */
     RW_BATCH_BYTES = 65000,
-    RW_BATCH_HEADER_BYTES = 72,
     RW_RECEIVE_SLOTS = 8,
     RW_SLOT_BYTES = 65536,
 };
@@ -19,8 +18,8 @@ typedef struct {
     uint32_t socket, count, bytes, size;
     rw_socket_address to;
     struct iovec parts[2 * RW_BATCH_DATAGRAMS]; /* A header and a payload for each datagram. */
-    uint8_t headers[RW_BATCH_DATAGRAMS][RW_BATCH_HEADER_BYTES];
-    uint8_t payloads[RW_BATCH_BYTES]; /* For payloads that are encrypted, or are padding. */
+    uint8_t
+        room[RW_BATCH_BYTES]; /* The datagrams, but for payloads that are sent from elsewhere. */
 } rw_batch;
 
 typedef struct {

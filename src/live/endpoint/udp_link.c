@@ -8,6 +8,7 @@
 #include "live/bytes.h"
 
 enum {
+    CACHE_LINE = 64,
     UDP_HEADER = 8,
     IPV4_HEADER = 20,
     IPV6_HEADER = 40,
@@ -111,6 +112,9 @@ static void emit(rw_udp_link *link, uint32_t socket, const rw_socket_address *to
         link->out_of_memory = true;
         return;
     }
+    /* The cipher alone would keep few of a large message's cache misses in flight. */
+    for (uint32_t at = 0; payload && at < bytes; at += CACHE_LINE)
+        __builtin_prefetch(payload + at);
     struct iovec *parts = rw_sockets_add(link->context->sockets, socket, to, HEADER_BYTES, bytes);
     uint8_t *room = parts[1].iov_base;
     datagram->job = link->context->job;

@@ -7,8 +7,10 @@
 
 /* A thread cannot wake for each packet, so a paced queue pair may catch up by this much at once. */
 #define PACING_SLACK (500 * RW_US)
+#define UNQUEUED_ROUND_TRIP RW_MS /* A path with a longer one has a queue, or is long. */
 
 enum { BURSTS_PER_POLL = 8 }; /* Then the endpoint reads its sockets again. */
+enum { MOST_BATCHES_PER_PIECE = 4 };
 enum { TINY_BYTES = 256 };
 
 static rw_udp_piece *piece_numbered(const rw_udp_link *link, uint64_t number) {
@@ -155,6 +157,21 @@ static rw_udp_queue_pair *best_queue_pair(const rw_udp_link *link, rw_time now) 
     return best;
 }
 
+/* Pieces of one packet are joined, since a batch costs little more than a packet. A path without a
+ * queue is limited by the hosts' CPUs, so it takes several batches, which the peer then reads and
+ * acknowledges with one system call each. */
+static uint32_t packets_of_piece(const rw_udp_link *link, const rw_udp_queue_pair *pair) {
+    const rw_transport *transport = &link->transport;
+    double room = room_of(link, &pair->sender), packet = rw_full_packet(transport);
+    double burst = fmin(room, pair->path ? RW_BATCH_BYTES : rw_udp_burst_bytes(link));
+    uint32_t packets = RW_MIN((uint32_t)(burst / packet), RW_BATCH_DATAGRAMS);
+    if (pair->path && pair->sender.smoothed_rtt < UNQUEUED_ROUND_TRIP)
+        packets *= (uint32_t)fmin(room / (packets * packet), MOST_BATCHES_PER_PIECE);
+    if (transport->balance->piece_bytes <= 1)
+        return packets;
+    return (uint32_t)RW_MIN(packets, rw_packets_for(transport, transport->balance->piece_bytes));
+}
+
 /* Gives the number of an orphaned piece, or else of a new one that fits the pair's window. False
  * when memory is short. */
 static bool take_piece(rw_udp_link *link, const rw_udp_queue_pair *pair, uint64_t *number) {
@@ -164,13 +181,7 @@ static bool take_piece(rw_udp_link *link, const rw_udp_queue_pair *pair, uint64_
         return true;
     }
     const rw_transport *transport = &link->transport;
-    uint32_t room = (uint32_t)fmin(room_of(link, &pair->sender),
-                                   pair->path ? RW_BATCH_BYTES : rw_udp_burst_bytes(link));
-    uint32_t packets = RW_MIN(room / rw_full_packet(transport), RW_BATCH_DATAGRAMS);
-    /* Pieces of one packet are joined, since a batch costs little more than a packet. */
-    if (transport->balance->piece_bytes > 1)
-        packets =
-            (uint32_t)RW_MIN(packets, rw_packets_for(transport, transport->balance->piece_bytes));
+    uint32_t packets = packets_of_piece(link, pair);
     assert(packets > 0);
     *number = link->first_piece + link->pieces.count;
     rw_udp_piece *piece = RW_RING_PUSH(&link->pieces, rw_udp_piece);
@@ -200,8 +211,9 @@ static void assign_pieces(rw_udp_link *link, bool carries_data, rw_time now) {
         }
         if (pair->path && !pair->sender.pieces.count)
             pair->path->silent_since = now;
-        rw_sender_post(&pair->sender,
-                       (rw_piece){.id = number, .bytes = piece_numbered(link, number)->bytes});
+        uint32_t bytes = piece_numbered(link, number)->bytes;
+        burst += bytes / RW_BATCH_BYTES; /* Each batch of a piece counts. */
+        rw_sender_post(&pair->sender, (rw_piece){.id = number, .bytes = bytes});
         drain(link, pair);
     }
 }
