@@ -12,6 +12,7 @@ import torch.distributed as dist
 from torch import nn
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
+from torch.testing._internal.distributed import fake_pg  # noqa: F401 (registers the backend that sends nothing)
 
 import railweave  # noqa: F401 (registers the backend)
 
@@ -55,12 +56,14 @@ def gloo_on(interfaces: str) -> dist.ProcessGroup:
 
 
 def measure(interfaces: str) -> dict[str, dict[str, float]]:
-    groups = {"alone": dist.new_subgroups(1)[0], "railweave": dist.new_group(),
-              "gloo": gloo_on(interfaces.split(",")[0])}
+    groups = {"railweave": dist.new_group(), "gloo": gloo_on(interfaces.split(",")[0])}
     if "," in interfaces:
         groups["gloo on all"] = gloo_on(interfaces)
     medians = {}
-    for name, spread in (("DDP", data_parallel), ("FSDP2", fully_sharded)):
+    # A step without a network must still make its copies. FSDP2 skips them on one rank, and DDP fails on `fake`.
+    for name, spread, offline in (("DDP", data_parallel, dist.new_subgroups(1)[0]),
+                                  ("FSDP2", fully_sharded, dist.new_group(backend="fake"))):
+        groups["no network"] = offline
         steps = [stepper(spread, group) for group in groups.values()]
         turns = [[step() for step in steps] for _ in range(WARMUPS + TURNS)]
         medians[name] = dict(zip(groups, map(statistics.median, zip(*turns[WARMUPS:]))))
