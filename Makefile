@@ -73,6 +73,7 @@ format:
 
 bench: all
 	@scripts/install-packages bench outside
+	-@scripts/install-packages torch
 	python3 -B bench/speed.py $(BUILD)/railweave
 	python3 -B bench/scale.py $(BUILD)/railweave
 	python3 -B bench/agreement.py $(BUILD)/railweave
@@ -82,6 +83,7 @@ bench: all
 	python3 -B bench/training.py $(BUILD)/railweave
 	python3 -B bench/calibration.py $(BUILD)/railweave
 	python3 -B bench/live_speed.py $(BUILD)/railweave
+	python3 -B bench/live_training.py $(BUILD)/railweave
 	python3 -B bench/live_mechanisms.py $(BUILD)/railweave
 	python3 -B bench/nccl_net.py $(BUILD)/railweave
 
