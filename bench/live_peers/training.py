@@ -66,7 +66,7 @@ def measure(interfaces: str) -> dict[str, dict[str, float]]:
         groups["no network"] = offline
         steps = [stepper(spread, group) for group in groups.values()]
         turns = [[step() for step in steps] for _ in range(WARMUPS + TURNS)]
-        medians[name] = dict(zip(groups, map(statistics.median, zip(*turns[WARMUPS:]))))
+        medians[name] = {group: float(statistics.median(times)) for group, times in zip(groups, zip(*turns[WARMUPS:]))}
     return medians
 
 
