@@ -85,6 +85,9 @@ rw_buffer_plan rw_plan_buffer(const rw_switching *switching, const rw_fabric *fa
     if (plan.headroom > plan.total)
         plan.headroom_share = (double)plan.total / (double)plan.headroom;
     plan.shared = plan.total - RW_MIN(plan.headroom, plan.total);
+    uint64_t left_out = (uint64_t)(switching->shortening * (double)plan.shared);
+    plan.shared -= left_out;
+    plan.total -= left_out;
     return plan;
 }
 

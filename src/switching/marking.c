@@ -25,6 +25,9 @@ rw_marker rw_marker_for(const rw_switching *switching, rw_port_scale port, bool 
         marker.low = switching->queue / (is_step ? 2 : 5);
         marker.high = is_step ? marker.low : 4 * marker.low;
     }
-    marker.slope = switching->ecn_probability / (double)RW_MAX(marker.high - marker.low, 1);
+    double kept = 1 - switching->shortening;
+    marker.low -= (uint64_t)(switching->shortening * (double)marker.low);
+    marker.high -= (uint64_t)(switching->shortening * (double)marker.high);
+    marker.slope = switching->ecn_probability / kept / (double)RW_MAX(marker.high - marker.low, 1);
     return marker;
 }

@@ -43,6 +43,9 @@ typedef struct {
     uint64_t ecn[2]; /* The low and high thresholds, used if the second is not 0. */
     double ecn_probability; /* The chance of a mark just under the high threshold. */
     double alpha;           /* A queue's limit over the free shared buffer. */
+    /* The share of each ECN threshold and shared buffer that a sample of the hybrid engine leaves
+     * out, as it does of its transfers. Otherwise 0. */
+    double shortening;
     uint64_t adaptive_step;
     uint64_t container_bytes;
     rw_time reorder_timeout;

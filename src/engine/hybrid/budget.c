@@ -8,14 +8,20 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/hybrid/haste.h"
+
 /* A sample may send this many times the packets that were planned, since some go twice. */
 #define SLACK 1.3
 /* Rather than see less than one part in this many of its core, a window takes fewer operations. */
 #define MOST_CUT 2.0
 #define LEAST_SCALE 0x1p-20
 
-/* In round trips: the least that an operation is shrunk to. */
-enum { SHORTEST = 24 };
+/* The least that an operation is shrunk to. */
+static rw_time shortest(const rw_log *log) {
+    enum { ROUND_TRIPS = 24, HASTENED_ROUND_TRIPS = 12 };
+    return rw_round_trips(log, rw_recovers_slowly(&log->model->network) ? HASTENED_ROUND_TRIPS
+                                                                        : ROUND_TRIPS);
+}
 
 static const rw_interval *interval_at(const rw_budget *b, uint32_t index) {
     return &b->log->intervals.items[index];
@@ -32,7 +38,7 @@ static double done_at(const rw_log *log, const rw_interval *interval, rw_time ti
 }
 
 static double least_scale(const rw_log *log, uint32_t index) {
-    double briefest = (double)rw_round_trips(log, SHORTEST) / log->intervals.items[index].duration;
+    double briefest = (double)shortest(log) / log->intervals.items[index].duration;
     return fmin(fmax(rw_series_at(log, index)->least_scale, briefest), 1);
 }
 
@@ -44,8 +50,8 @@ rw_portion rw_portion_of(const rw_log *log, const rw_window *window, uint32_t in
         return (rw_portion){1, 1 - before};
     double runs = (done_at(log, interval, window->end) - before) * interval->runs;
     double whole_runs = fmax(round(runs), 1);
-    double least = fmax(series->least_scale,
-                        fmin((double)rw_round_trips(log, SHORTEST) / interval->duration, runs));
+    double least =
+        fmax(series->least_scale, fmin((double)shortest(log) / interval->duration, runs));
     return (rw_portion){(uint32_t)whole_runs,
                         fmin(fmax(window->scale * runs / whole_runs, least), 1)};
 }
@@ -72,7 +78,7 @@ static double window_cost(const rw_budget *b, const rw_window *window) {
 
 /* Sets the scale of every window that has a choice, and returns the cost of all. A window with
  * faults or arrivals counts as no more than its share of the budget. */
-static double cost_at(const rw_budget *b, double scale) {
+double rw_set_scale(const rw_budget *b, double scale) {
     double cost = 0, weights = 0;
     for (size_t i = 0; i < b->windows->count; i++)
         weights += b->windows->items[i].weight;
@@ -85,11 +91,11 @@ static double cost_at(const rw_budget *b, double scale) {
 
 bool rw_fit_scale(const rw_budget *b) {
     double low = LEAST_SCALE, high = 1;
-    if (cost_at(b, high) <= b->packets)
+    if (rw_set_scale(b, high) <= b->packets)
         return true;
     while (high > 1.02 * low)
-        *(cost_at(b, sqrt(low * high)) <= b->packets ? &low : &high) = sqrt(low * high);
-    return cost_at(b, low) <= b->packets;
+        *(rw_set_scale(b, sqrt(low * high)) <= b->packets ? &low : &high) = sqrt(low * high);
+    return rw_set_scale(b, low) <= b->packets;
 }
 
 static double core_cost(const rw_budget *b, rw_window window) {
@@ -110,7 +116,7 @@ static void shrink(const rw_budget *b, rw_window *window, double packets) {
 }
 
 static void end_earlier(const rw_budget *b, rw_window *window, double packets) {
-    rw_time lead = rw_round_trips(b->log, SHORTEST + RW_FAULT_LEAD);
+    rw_time lead = shortest(b->log) + rw_round_trips(b->log, RW_FAULT_LEAD);
     rw_time high = window->end, low = RW_MIN(window->start + lead, high);
     while (high - low > (high - window->start) / 128 + 1) {
         window->end = low + (high - low) / 2;
@@ -170,12 +176,16 @@ static bool keep_nearest(const rw_budget *b, rw_window *window, double packets) 
     return fits;
 }
 
-/* The limit on packets will stop the sample, so only its core must fit. */
+/* The limit on packets will stop the sample, so only its core must fit. A slow control must get as
+ * far in a window that ends earlier, unless short arrivals would then meet too low thresholds. */
 static bool cut_down(const rw_budget *b, rw_window *window, double packets) {
+    double span = (double)(window->end - window->start);
     if (window->is_timed)
         end_earlier(b, window, packets);
     else
         shrink(b, window, packets);
+    if (window->is_timed && !rw_series_at(b->log, window->target)->is_arrival)
+        window->haste = (double)(window->end - window->start) / span;
     window->core_end = RW_MIN(window->core_end, window->end);
     double core = core_cost(b, *window);
     if (core <= MOST_CUT * packets)
@@ -207,6 +217,7 @@ bool rw_share_budget(const rw_budget *b) {
         double packets = all <= b->packets ? cost : fmax(fmin(cost, left * w->weight / weights), 1);
         if (packets < cost && !cut_down(b, w, packets))
             return false;
+        w->haste = w->haste > 0 ? w->haste : w->scale;
         bool completes = !w->is_timed && window_cost(b, w) * w->share <= SLACK * packets;
         w->packets = (uint64_t)((completes ? SLACK : 1) * packets);
         left -= packets;

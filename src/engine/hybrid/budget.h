@@ -12,6 +12,8 @@ typedef struct {
 
 /* Gives the windows the largest scale at which all of them fit. False if there is none. */
 bool rw_fit_scale(const rw_budget *budget);
+/* Gives every window that has a choice this scale, and returns the packets that all then need. */
+double rw_set_scale(const rw_budget *budget, double scale);
 /* Sets each window's packets, and cuts down those that need more than their share. Windows that
  * need less leave the rest to the others. False when memory is short. */
 bool rw_share_budget(const rw_budget *budget);

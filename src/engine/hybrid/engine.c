@@ -8,6 +8,7 @@
 #include "base/thread_pool.h"
 #include "engine/hybrid/corrections.h"
 #include "engine/hybrid/estimates.h"
+#include "engine/hybrid/haste.h"
 
 /* The shares of the progress that are reported once the first run, and the samples, have ended. */
 #define LOGGED 0.1
@@ -180,19 +181,19 @@ static bool explain_stall(rw_job_result *job) {
     return job->reason;
 }
 
-/* Each sample starts its connections at the line rate, whatever the samples before it left. */
+/* Haste keeps a slow control's cuts and recoveries in proportion, but not their details. */
 static void warn_of_slow_recovery(const hybrid_engine *e, rw_diag *diag) {
-    const rw_congestion_ops *congestion = e->result->model->network.transport.congestion;
+    const rw_network_settings *network = &e->result->model->network;
     uint64_t sampled = 0;
     for (size_t i = 0; i < e->windows.count; i++)
         sampled += e->findings[i].counters.counters[RW_DATA_PACKETS];
-    if ((congestion->traits & RW_CC_RECOVERS_SLOWLY) && e->result->counters[RW_MARKS] &&
+    if (rw_recovers_slowly(network) && e->result->counters[RW_MARKS] &&
         2 * sampled < e->result->counters[RW_DATA_PACKETS])
-        rw_warn(diag, RW_NOWHERE,
-                "%s cut rates in the hybrid engine's samples, and recovers over a longer time than "
-                "they last, so the time can be off by tens of percent; check a smaller case with "
-                "'engine: packet'",
-                congestion->module.name);
+        rw_warn(
+            diag, RW_NOWHERE,
+            "%s cut rates in the hybrid engine's samples, which shorten its slow recovery, so "
+            "the time can be off by a tenth or more; check a smaller case with 'engine: packet'",
+            network->transport.congestion->module.name);
 }
 
 static rw_status finish(rw_engine *engine, rw_diag *diag) {

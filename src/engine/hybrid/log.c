@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "collective/volume.h"
+#include "engine/hybrid/haste.h"
+#include "engine/hybrid/shrinking.h"
 #include "workload/effort.h"
 #include "workload/lockstep.h"
 
@@ -12,9 +13,6 @@
 enum { MOST_INTERVALS = 1 << 23 };
 /* Fewer flows than this are each corrected on their own. */
 enum { LEAST_ARRIVALS = 64 };
-enum { ROUNDS_PER_HOP = 4 };
-/* A sample shrinks no message below this, which is about a window. */
-#define LEAST_MESSAGE (256.0 * RW_KIB)
 
 uint32_t rw_bucket_of(double value, uint32_t steps) {
     int exponent;
@@ -64,34 +62,6 @@ uint64_t rw_log_faults(rw_log *log, rw_time now) {
     return log->faults;
 }
 
-static bool note_largest(void *context, uint32_t from, rw_volume volume) {
-    double *largest = context;
-    (void)from;
-    *largest = fmax(*largest, (double)volume.bytes / volume.messages);
-    return true;
-}
-
-/* A tree or a chain must keep enough rounds to outlast its filling. A ring has none of that. */
-static uint32_t least_rounds(const rw_schedule *schedule) {
-    const rw_group *group = schedule->group;
-    uint32_t depth = rw_is_rooted(schedule->collective)
-                         ? group->ranks
-                         : group->ranks / group->hosts + rw_log2(group->hosts);
-    return schedule->period > 1 ? RW_MIN(ROUNDS_PER_HOP * depth, schedule->rounds) : 1;
-}
-
-/* A pipeline first loses rounds. Its chunks shrink only if one round will do, and never those of a
- * library, whose pacing is for one size. */
-static double least_scale_of(const rw_call *call) {
-    const rw_schedule *schedule = &call->schedule;
-    double largest = 1;
-    if (rw_has_fixed_chunks(call) || least_rounds(schedule) > 1)
-        return (double)least_rounds(schedule) / schedule->rounds;
-    for (uint32_t channel = 0; channel < schedule->channels; channel++)
-        rw_channel_volumes(schedule, 0, channel, note_largest, &largest);
-    return fmin(LEAST_MESSAGE / largest, 1) / schedule->rounds;
-}
-
 static rw_series_of_runs describe_call(const rw_log *log, const rw_call *call) {
     const rw_schedule *schedule = &call->schedule;
     uint64_t group = (uint64_t)schedule->group->ranks << 32 | schedule->group->hosts;
@@ -104,7 +74,7 @@ static rw_series_of_runs describe_call(const rw_log *log, const rw_call *call) {
         call,
         .parts = parts,
         .size = schedule->size,
-        .least_scale = least_scale_of(call),
+        .least_scale = rw_least_call_scale(call, rw_recovers_slowly(&log->model->network)),
         .shape = rw_mix_pair(rw_mix_pair(call->job, group), work),
         .packets = parts * rw_packets_of_call(workload, call, log->model->network.transport.mtu),
         .job = call->job,
@@ -119,7 +89,9 @@ static rw_series_of_runs describe_message(const rw_log *log, const rw_flow_opera
         .parts = parts,
         .label = operation->label,
         .size = m->bytes,
-        .least_scale = is_arrival ? 1 : fmin(LEAST_MESSAGE / fmax((double)m->bytes, 1), 1),
+        .least_scale = is_arrival ? 1
+                                  : rw_least_message_scale(
+                                        (double)m->bytes, rw_recovers_slowly(&log->model->network)),
         .shape = rw_mix_pair(m->job, rw_bucket_of((double)m->bytes, is_arrival ? 2 : 8)),
         .packets = parts * (double)rw_packets_for(&log->model->network.transport, m->bytes),
         .job = m->job,

@@ -87,11 +87,6 @@ static inline bool rw_has_phases(const rw_series_of_runs *series) {
     return series->call && !series->call->schedule.period;
 }
 
-/* Whether a library has paced the call's messages for chunks of one size. */
-static inline bool rw_has_fixed_chunks(const rw_call *call) {
-    return rw_is_paced(&call->pacing) && call->pacing.hops[RW_LOCAL_HOP].interval > 0;
-}
-
 /* Numbers the ranges of `value` that are `steps` to each doubling. It avoids log(), whose last
  * digit differs between machines. */
 uint32_t rw_bucket_of(double value, uint32_t steps);

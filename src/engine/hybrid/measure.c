@@ -54,13 +54,7 @@ static double settled_efficiency(const rw_sample_run *run, size_t member) {
 }
 
 static double payload_sent(const rw_sample_run *run, size_t index) {
-    const rw_member *member = &run->sample.members.items[index];
-    const rw_call *call = rw_member_series(run, index)->call
-                              ? &run->sample.model.workload.calls.items[member->index]
-                              : NULL;
-    uint64_t bytes =
-        call ? rw_call_bytes(call) : run->sample.model.workload.flows.items[member->index].bytes;
-    return rw_curve_done(&run->packets[index]) * member->runs * member->parts * (double)bytes;
+    return rw_curve_done(&run->packets[index]) * run->sample.members.items[index].payload;
 }
 
 /* An operation's speed over a short time is partly chance, which would be multiplied over the rest
@@ -198,7 +192,7 @@ static bool list_series(const rw_sample_run *run, size_t member, double periodic
         rw_measurement m = {own->interval, .ratio = 1, .is_cold = own->is_first};
         bool is_measured = measure_member(run, member, &m);
         findings->payload += payload_sent(run, member);
-        if (periodic > 0 && !m.stalls && (!own->is_first || own->runs > 1)) {
+        if (periodic > 0 && !m.stalls) {
             m = (rw_measurement){own->interval, .efficiency = periodic, .ratio = 1,
                                  .is_whole = true};
             is_measured = true;

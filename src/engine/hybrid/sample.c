@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "engine/hybrid/haste.h"
+#include "engine/hybrid/shrinking.h"
 #include "workload/lockstep.h"
 #include "workload/runtime/followers.h"
 
@@ -69,6 +71,7 @@ static bool add_flow(builder *b, rw_job *job, uint32_t index, uint32_t part, dou
         flow.leader = (uint32_t)leader->number - 1;
     }
     job->flow_count++;
+    sample->members.items[sample->members.count - 1].payload += (double)flow.bytes;
     return RW_PUSH(workload->flows, flow) && RW_PUSH(sample->labels, label) &&
            RW_PUSH(sample->part_of_flow, (uint32_t)sample->member_of_part.count) &&
            add_part(sample);
@@ -117,22 +120,6 @@ static bool copy_streams(builder *b, rw_call *call) {
     return true;
 }
 
-static void shrink(rw_call *call, double scale) {
-    rw_schedule *schedule = &call->schedule;
-    rw_schedule whole = *schedule;
-    if (scale >= 1)
-        return;
-    if (rw_has_fixed_chunks(call)) {
-        schedule->layout.rounds = (uint32_t)fmax(round(scale * schedule->rounds), 1);
-        scale = (double)schedule->layout.rounds / schedule->rounds;
-    }
-    schedule->size = (uint64_t)ceil(scale * (double)schedule->size);
-    rw_schedule_plan(schedule, schedule->algorithm);
-    /* A library's pacing holds its senders back, in place of a window. */
-    schedule->window = whole.window == UINT32_MAX ? whole.window : schedule->window;
-    schedule->on_rails = whole.on_rails;
-}
-
 /* Ranks without a part in the sample keep the job's first program, which is empty. */
 static bool add_call(builder *b, rw_job *job, rw_call call, double scale) {
     rw_sample *sample = b->sample;
@@ -141,7 +128,11 @@ static bool add_call(builder *b, rw_job *job, rw_call call, double scale) {
     call.runs = sample->members.items[member].runs;
     call.first_participant = (uint32_t)workload->call_of_participant.count;
     call.next_in_lockstep = 0;
-    shrink(&call, scale);
+    double payload =
+        rw_shrink_call(&call, scale, rw_recovers_slowly(&sample->model.network), &sample->arena);
+    if (payload < 0)
+        return false;
+    sample->members.items[member].payload += payload * (double)call.runs;
     if (!job->roles) {
         job->kind = RW_TRACE_JOB;
         job->roles = RW_NEW(rw_rank_role, job->ranks);
@@ -232,7 +223,9 @@ rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *
     sample->model.workload.sharp = whole->sharp ? &sample->model.sharp : NULL;
     sample->model.workload.jobs = RW_NEW(rw_job, whole->job_count);
     builder b = {sample, log, window, {0}, {0}};
-    rw_status status = sample->model.workload.jobs ? RW_OK : rw_fail_memory(diag);
+    bool fits = sample->model.workload.jobs &&
+                rw_hasten_control(&sample->model.network, window->haste, &sample->arena);
+    rw_status status = fits ? RW_OK : rw_fail_memory(diag);
     for (uint32_t job = 0; status == RW_OK && job < whole->job_count; job++)
         status = add_job(&b, job, diag);
     sample->model.workload.flow_labels = sample->labels.items;
@@ -257,4 +250,5 @@ void rw_sample_free(rw_sample *sample) {
     free(sample->part_of_call.items);
     free(sample->part_of_flow.items);
     free(sample->labels.items);
+    rw_arena_free(&sample->arena);
 }

@@ -11,6 +11,7 @@ typedef struct {
      * sample's calls or flows, and this number among all parts. */
     uint32_t index, first_part, parts;
     uint32_t runs;
+    double payload;  /* The bytes of all its parts and runs. */
     uint32_t next;   /* The next member of its series, or 0. */
     bool is_first;   /* Of its series. */
     bool is_partial; /* It was under way when the window began. */
@@ -21,6 +22,7 @@ typedef struct {
     RW_VECTOR(rw_member) members;
     RW_VECTOR(uint32_t) member_of_part, part_of_call, part_of_flow;
     RW_VECTOR(uint64_t) labels;
+    rw_arena arena;
 } rw_sample;
 
 /* The sample must be freed even if this fails. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/hybrid/haste.h"
 #include "engine/packet/core/engine.h"
 
 /* A quiet sample ends once its speed changes by less than this share. */
@@ -128,6 +129,8 @@ rw_status rw_sample_run_packets(rw_sample_run *run, const rw_sampling *sampling,
         status = follow_packets(run, sampling, engine, diag);
     if (engine)
         rw_packet_engine.destroy(engine);
+    if (status == RW_OK)
+        rw_undo_haste(counters, &run->sample.model.network.switching);
     counters->model =
         run->log->model; /* It outlives the sample, with its fabric and as many jobs. */
     return status;

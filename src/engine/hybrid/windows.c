@@ -10,6 +10,8 @@
 
 #include "base/random.h"
 #include "engine/hybrid/budget.h"
+#include "engine/hybrid/haste.h"
+#include "engine/hybrid/shrinking.h"
 
 /* The budget is this share of the workload's packets, within two limits. */
 #define SAMPLED_SHARE 0.165
@@ -18,6 +20,10 @@
 #define QUIET_BUDGET 5e5 /* Where no queue can build. */
 /* A kind that is under way for less than this share of all kinds' time gets no window. */
 #define LEAST_WEIGHT 0.002
+/* A sample of the whole log may be shrunk this far, and need this multiple of the budget for the
+ * operations that cannot shrink as much. */
+#define LEAST_WHOLE_SCALE (1.0 / 12)
+#define MOST_EXCESS 2.0
 /* The fewest runs that show a period, with some time before it to settle. */
 #define CORE_RUNS 1.25
 
@@ -39,8 +45,10 @@ typedef struct {
     rw_windows *windows;
     RW_VECTOR(kind) kinds;
     uint32_t *kind_of; /* By interval. */
+    double packets;    /* Of all the log. */
     double budget, all_weights;
-    bool joins; /* Windows that overlap become one. */
+    uint32_t runs; /* The most that a window takes of its target's series. */
+    bool joins;    /* Windows that overlap become one. */
 } planner;
 
 static const rw_interval *interval_at(const planner *p, uint32_t index) {
@@ -75,7 +83,7 @@ static bool find_kinds(planner *p) {
         assert(p->kinds.items && entry->number <= p->kinds.count);
         kind *k = &p->kinds.items[p->kind_of[i] = (uint32_t)entry->number - 1];
         double added = (double)(interval->end - RW_MAX(interval->start, k->until));
-        p->budget += SAMPLED_SHARE * rw_interval_packets(p->log, i);
+        p->packets += rw_interval_packets(p->log, i);
         if (added <= 0)
             continue;
         p->all_weights += added;
@@ -83,7 +91,7 @@ static bool find_kinds(planner *p) {
         k->until = interval->end;
         k->latest = i;
     }
-    p->budget = fmin(fmax(p->budget, LEAST_BUDGET), MOST_BUDGET);
+    p->budget = fmin(fmax(SAMPLED_SHARE * p->packets, LEAST_BUDGET), MOST_BUDGET);
     free(numbers.entries);
     return fits;
 }
@@ -188,7 +196,7 @@ static bool show_kinds(planner *p, bool joins) {
         k->is_shown = false;
     for (uint32_t i = 0, number;
          i < MOST_WINDOWS && (number = heaviest_unshown(p, false)) != RW_NONE; i++) {
-        rw_window window = wanted_window(p, number, MOST_RUNS);
+        rw_window window = wanted_window(p, number, p->runs);
         window.weight = p->kinds.items[number].weight;
         p->kinds.items[number].is_shown = true;
         if (!add_window(p, window))
@@ -205,6 +213,7 @@ static bool show_local_kinds(planner *p) {
         p->kinds.items[number].is_shown = true;
         window.packets = UINT64_MAX;
         window.share = 0;
+        window.haste = 1;
         if (!RW_PUSH(*p->windows, window) ||
             !RW_PUSH(p->windows->items[p->windows->count - 1].intervals, window.target))
             return false;
@@ -213,40 +222,73 @@ static bool show_local_kinds(planner *p) {
 }
 
 /* Collectives that a library paces, each rank among a few peers, build no queues on a sound fabric
- * with room for them. */
+ * with room for them. The exception is where a tree's children send at once, which is enough to
+ * make a control with a window back off. */
 static bool can_queue(const rw_log *log) {
+    bool has_window = log->model->network.transport.congestion->traits & RW_CC_ACK_CLOCKED;
     for (size_t i = 0; i < log->series.count; i++) {
         const rw_series_of_runs *series = &log->series.items[i];
         const rw_call *call = series->call;
         if (series->packets > 0 &&
-            (!call || !rw_is_paced(&call->pacing) || rw_is_exchange(call->schedule.collective)))
+            (!call || !rw_is_paced(&call->pacing) || rw_is_exchange(call->schedule.collective) ||
+             (has_window && call->schedule.group->hosts > 2 && !rw_is_ring(&call->schedule))))
             return true;
     }
     return !log->was_uncontended || log->model->faults.list.count;
 }
 
 /* Without queues, a sample corrects only delays within operations. That is worth a small budget,
- * and only if they run to their ends. */
+ * and only if at least one run of each reaches its end. */
 static bool plan_without_queues(planner *p) {
     rw_budget budget = {p->log, p->windows, QUIET_BUDGET};
     if (!show_kinds(p, true))
         return false;
-    if (!rw_fit_scale(&budget))
-        rw_windows_free(p->windows);
+    for (p->runs = MOST_RUNS; !rw_fit_scale(&budget);) {
+        p->runs /= 2;
+        if (!p->runs)
+            rw_windows_free(p->windows);
+        else if (!show_kinds(p, true))
+            return false;
+    }
     return rw_share_budget(&budget) && show_local_kinds(p);
+}
+
+/* A slow control carries its cuts from any operation to any later one, so a sample of the whole log
+ * is best. It leaves no window if that would have to be shrunk too far. */
+static bool show_everything(planner *p, rw_budget *budget) {
+    rw_window window = {p->log->intervals.items->start, .weight = p->all_weights, .scale = 1,
+                        .share = 1};
+    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
+        window.core_end = window.end = RW_MAX(window.end, k->until);
+    window.target = p->kinds.items[heaviest_unshown(p, false)].latest;
+    if (!add_window(p, window))
+        return false;
+    double scale = fmin(budget->packets / p->packets, 1), cost = rw_set_scale(budget, scale);
+    if (p->windows->items->is_timed || scale < LEAST_WHOLE_SCALE ||
+        cost > MOST_EXCESS * budget->packets)
+        rw_windows_free(p->windows);
+    else
+        budget->packets = fmax(budget->packets, cost + 1);
+    return true;
 }
 
 static bool plan(planner *p) {
     if (!can_queue(p->log))
         return plan_without_queues(p);
     rw_budget budget = {p->log, p->windows, p->budget};
+    if (rw_recovers_slowly(&p->log->model->network) && heaviest_unshown(p, false) != RW_NONE &&
+        !show_everything(p, &budget))
+        return false;
+    if (p->windows->count)
+        return rw_share_budget(&budget) && show_local_kinds(p);
     if (!show_kinds(p, true) || (!rw_fit_scale(&budget) && !show_kinds(p, false)))
         return false;
     return rw_share_budget(&budget) && show_local_kinds(p);
 }
 
 bool rw_choose_windows(const rw_log *log, rw_windows *windows) {
-    planner p = {log, windows, .kind_of = RW_NEW(uint32_t, log->intervals.count)};
+    planner p = {log, windows, .runs = MOST_RUNS,
+                 .kind_of = RW_NEW(uint32_t, log->intervals.count)};
     bool fits = p.kind_of && find_kinds(&p) && plan(&p);
     free(p.kind_of);
     free(p.kinds.items);

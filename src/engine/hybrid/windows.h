@@ -13,6 +13,7 @@ typedef struct {
     uint64_t packets; /* Its sample stops after this many. */
     double weight;    /* The time for which its kinds of operation are under way, in all the log. */
     double scale;     /* Of its sample's sizes and times. */
+    double haste;     /* The scale of a slow control's times; see haste.h. */
     double share;     /* Of each operation's parts in lockstep, which its sample has. */
     uint32_t target;  /* The interval that it was chosen for. */
     bool is_timed;    /* It has arrivals or a change of the faults, and so keeps its times. */

@@ -1,0 +1,58 @@
+#include "engine/hybrid/haste.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+static bool scale_params(rw_transport *transport, double scale, rw_arena *arena) {
+    const rw_param_group *group = transport->congestion->module.params;
+    if (!group)
+        return true;
+    char *values = rw_arena_take(arena, group->size);
+    if (!values)
+        return false;
+    transport->congestion_params = memcpy(values, transport->congestion_params, group->size);
+    for (const rw_param *row = group->rows; row < group->rows + group->count; row++) {
+        if (row->type != RW_PARAM_TIME && row->type != RW_PARAM_SIZE)
+            continue;
+        uint64_t value;
+        memcpy(&value, values + row->offset, sizeof value);
+        value = value ? (uint64_t)fmax(ceil(scale * (double)value), row->least) : 0;
+        memcpy(values + row->offset, &value, sizeof value);
+    }
+    return true;
+}
+
+bool rw_hasten_control(rw_network_settings *network, double scale, rw_arena *arena) {
+    assert(scale > 0 && scale <= 1);
+    if (scale == 1 || !rw_recovers_slowly(network))
+        return true;
+    scale = fmax(scale, 1.0 / RW_MOST_HASTE);
+    network->switching.shortening = 1 - scale;
+    size_t bytes = network->far_count * sizeof *network->far_transports;
+    rw_transport *far = bytes ? rw_arena_take(arena, bytes) : NULL;
+    if (bytes && !far)
+        return false;
+    for (uint32_t i = 0; i < network->far_count; i++) {
+        far[i] = network->far_transports[i];
+        if (!scale_params(&far[i], scale, arena))
+            return false;
+    }
+    network->far_transports = far;
+    return scale_params(&network->transport, scale, arena);
+}
+
+/* A port that marks nearly every packet would do so at the real chance too. */
+void rw_undo_haste(rw_result *counters, const rw_switching *switching) {
+    double kept = 1 - switching->shortening;
+    for (uint32_t port = 0; kept < 1 && port < rw_port_count(&counters->model->fabric); port++) {
+        rw_link_result *link = &counters->links[port];
+        double share =
+            fmin((double)link->marked * switching->packet / fmax((double)link->bytes, 1), 1);
+        uint64_t surplus = (uint64_t)((double)link->marked * (1 - kept) * (1 - share));
+        link->marked -= surplus;
+        counters->counters[RW_MARKS] -= RW_MIN(surplus, counters->counters[RW_MARKS]);
+        link->max_queue = (uint64_t)((double)link->max_queue / kept);
+        link->queue_area /= kept;
+    }
+}
