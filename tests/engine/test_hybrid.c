@@ -2,8 +2,11 @@
 #include <math.h>
 
 #include "base/random.h"
+#include "engine/hybrid/haste.h"
+#include "engine/hybrid/shrinking.h"
 #include "sim/simulate.h"
 #include "support.h"
+#include "switching/marking.h"
 
 #define NARROW "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 2, " TIMING "}\n"
 
@@ -46,16 +49,75 @@ static void links__count_bytes_and_not_the_time_that_they_were_held(void **state
     assert_int_equal(t->diag.warning_count, 0);
 }
 
-/* The ring sends 127 x 16 MiB, which is 520,192 packets: a little over the quiet budget. */
+/* The ring sends 127 x 64 MiB, which is 2,080,768 packets. The quiet budget is 24% of that. */
 static void paced_collectives__take_few_samples_unless_they_contend(void **state) {
     static const char *const format =
         "engine: %s\nfabric: {hosts: 128, hosts_per_leaf: 8, spines: %d}\nnetwork: {stack: uec}\n"
-        "jobs: [{collective: allgather, size: 16MiB, algorithm: ring, placement: random}]";
+        "jobs: [{collective: allgather, size: 64MiB, algorithm: ring, placement: random}]";
     double packets = time_us(run(format, "packet", 16));
     const trial *t = run(format, "hybrid", 16);
-    assert_int_equal(t->result.samples, 0);
+    assert_between(t->result.packet_share, 0.1, 0.25);
     assert_near(time_us(t), packets, 0.06);
-    assert_true(run(format, "hybrid", 1)->result.samples > 0);
+    assert_true(run(format, "hybrid", 1)->result.packet_share > 0.5);
+}
+
+/* Rings that collide by their hashes. Each collective is too short for DCQCN to recover in. */
+static void cuts__carry_over_to_later_collectives(void **state) {
+    const char *scenario =
+        "fabric: {gpu: ideal, hosts: 32, hosts_per_leaf: 8, spines: 4}\nnetwork: {stack: roce}\n"
+        "jobs: [{collective: allreduce, algorithm: ring, size: 32MiB, gpus: '0-31:2', placement: "
+        "random, repeat: 12}, {collective: alltoall, size: 32MiB, gpus: '1-31:2', repeat: 16}]";
+    double packets = time_on("packet", scenario);
+    assert_between(time_on("flow", scenario) / packets, 0, 0.85);
+    assert_near(time_on("hybrid", scenario), packets, 0.1);
+}
+
+/* A ring of n ranks has n - 1 steps in a round, and each moves 1/n of the buffer for each rank. */
+static void a_shrunken_ring__moves_its_share_in_whole_steps(void **state) {
+    for (uint32_t seed = 0; seed < 24; seed++) {
+        rw_rng rng = {seed};
+        uint32_t hosts = 4U << rw_rng_below(&rng, 4), size = 8U << rw_rng_below(&rng, 8);
+        bool is_hastened = seed % 2;
+        rw_call call = *load("fabric: {gpu: %s, topology: spectrum-x, hosts: %u}\n"
+                             "jobs: [{collective: allgather, algorithm: ring, size: %uMiB}]",
+                             seed % 4 < 2 ? "ideal" : "H100", hosts, size)
+                            ->scenario->model.workload.calls.items;
+        double least = rw_least_call_scale(&call, is_hastened);
+        double scale = least + (1 - least) * rw_rng_unit(&rng), sent = 0;
+        rw_arena arena = {0};
+        double payload = rw_shrink_call(&call, scale, is_hastened, &arena);
+        for (uint32_t channel = 0; channel < call.schedule.channels; channel++)
+            for (uint32_t step = 0; step < call.schedule.steps; step++)
+                sent += (double)rw_schedule_step(&call.schedule, 5, channel, step).sent.bytes;
+        assert_near(payload, scale * size * RW_MIB * (8 * hosts - 1), 0.04);
+        assert_near(8 * hosts * sent, payload, 0.001);
+        rw_arena_free(&arena);
+    }
+}
+
+/* At a quarter of the scale, thresholds of 400 KB and 800 KB with a chance of 0.1 become 100 KB and
+ * 200 KB with a chance of 0.4. */
+static void haste__scales_thresholds_and_leaves_the_model_alone(void **state) {
+    const rw_network_settings *whole =
+        &load(NARROW "network: {stack: roce, ecn: [400KB, 800KB], ecn_probability: 0.1}\n"
+                     "jobs: [{pattern: shift, size: 1}]")
+             ->scenario->model.network;
+    rw_network_settings network = *whole;
+    rw_arena arena = {0};
+    assert_true(rw_hasten_control(&network, 0.25, &arena));
+    rw_marker marker = rw_marker_for(&network.switching, (rw_port_scale){RW_GBPS, RW_US}, false);
+    assert_true(marker.low == 100000 && marker.high == 200000);
+    assert_near(marker.slope * 100000, 0.4, 1e-9);
+    const rw_param *row = whole->transport.congestion->module.params->rows;
+    while (strcmp(row->name, "increase_period") != 0)
+        row++;
+    assert_int_equal(
+        *(const rw_time *)((const char *)network.transport.congestion_params + row->offset),
+        75 * RW_US);
+    assert_int_equal(
+        *(const rw_time *)((const char *)whole->transport.congestion_params + row->offset),
+        300 * RW_US);
+    rw_arena_free(&arena);
 }
 
 static void cuts_that_outlast_the_samples__get_a_warning(void **state) {
@@ -151,7 +213,10 @@ static void auto__takes_it_for_large_work(void **state) {
     assert_int_equal(load(format, "1TB")->scenario->model.engine, RW_HYBRID_ENGINE);
 }
 
-RUN_TESTS(TEST(a_sample_that_stalls__stalls_its_job),
+RUN_TESTS(TEST(cuts__carry_over_to_later_collectives),
+          TEST(a_shrunken_ring__moves_its_share_in_whole_steps),
+          TEST(haste__scales_thresholds_and_leaves_the_model_alone),
+          TEST(a_sample_that_stalls__stalls_its_job),
           TEST(a_control__acts_where_no_link_is_contended),
           TEST(contention__costs_what_it_does_as_packets),
           TEST(links__count_bytes_and_not_the_time_that_they_were_held),

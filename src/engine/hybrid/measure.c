@@ -171,7 +171,8 @@ static double periodic_efficiency(const rw_sample_run *run, size_t first) {
         return 0;
     double runs = members[first].runs, time = (double)(one.end - one.start) / runs;
     double sending = (double)one.sending / runs, period = time;
-    for (size_t i = first; members[i].next; i = members[i].next) {
+    size_t i = first;
+    for (; members[i].next; i = members[i].next) {
         const rw_interval *before = &intervals[members[i].interval],
                           *after = &intervals[members[members[i].next].interval];
         double gap = run->window->scale * (double)(after->start - before->end);
@@ -181,8 +182,18 @@ static double periodic_efficiency(const rw_sample_run *run, size_t first) {
         period += gap * (i == first) / runs;
         runs += members[members[i].next].runs;
     }
-    double found = runs > 1 ? packet_period(run, first, runs) : 0;
-    return found > 0 ? efficiency_for(sending, time, found - period) : 0;
+    if (runs <= 1)
+        return 0;
+    /* The slowest rank's lag at the end would count many times over in a shrunken sample. */
+    if (run->packets[i].end != RW_NEVER && run->window->scale == 1) {
+        double span = (double)(run->packets[i].end - run->packets[first].start);
+        return efficiency_for(sending, time, (span + period - time) / runs - period);
+    }
+    /* A few periods are too uncertain to show that it beats flows on an idle fabric. */
+    double found = packet_period(run, first, runs);
+    return found > 0 ? fmin(efficiency_for(sending, time, found - period),
+                            intervals[members[first].interval].stretch)
+                     : 0;
 }
 
 static bool list_series(const rw_sample_run *run, size_t member, double periodic,
