@@ -1,5 +1,5 @@
 """usage: engines.py RAILWEAVE    The flow and hybrid engines' times beside the packet engine's.
-The GPU is ideal, so that no library's delays, which both engines share, hide a difference between them."""
+Most cases have the ideal GPU, so that no library's delays, which the engines share, hide a difference between them."""
 import itertools
 import statistics
 import sys
@@ -19,7 +19,7 @@ SLOW_PORT = {"link": ["gpu0", "leaf0"], "kind": "slow", "rate": "100Gbps"}
 
 def case(name: str, fabric: Settings, stack: str, *jobs: Settings, fault: Settings | None = None,
          **network: object) -> tuple[str, Settings]:
-    return name, {"fabric": {**fabric, "gpu": "ideal"}, "network": {"stack": stack, **network}, "jobs": jobs,
+    return name, {"fabric": {"gpu": "ideal", **fabric}, "network": {"stack": stack, **network}, "jobs": jobs,
                   "faults": [fault] if fault else []}
 
 
@@ -72,6 +72,7 @@ CASES = [
 TIGHT = {"topology": "spectrum-x", "hosts": 16, "hosts_per_leaf": 4, "spines": 2}
 HALVED = clos(32, 8, 4)
 LARGE = {"layers": 8, "hidden": 4096, "heads": 32, "sequence": 4096, "vocabulary": 32000}
+EXPERTS = {**LARGE, "layers": 6, "sequence": 1024, "ffn": 1024, "experts": 64, "top_k": 2}
 LONG_STACKS = ("roce", "spectrum-x", "uec")
 # Each has 15 million packets or more. The hybrid engine runs most of a smaller one as packets.
 LONG_CASES = [
@@ -81,6 +82,11 @@ LONG_CASES = [
          [collective("allgather", "512MiB", "ring", placement="random", repeat=8)], None),
         ("all-to-all, 16 runs", TIGHT, [collective("alltoall", "32MiB", "direct", repeat=16)], None),
         ("dense step", TIGHT, [{**step(LARGE, 4, "zero2", tensor=2, pipeline=2), "tflops": 2000}], None),
+        ("experts' step", TIGHT, [{**step(EXPERTS, 1, expert=64), "tflops": 2000}], None),
+        ("dense step on H100s", {**TIGHT, "gpu": "H100"},
+         [{"model": LARGE, "parallel": {"tensor": 2, "pipeline": 2}, "microbatches": 4, "sharding": "zero2"}], None),
+        ("NCCL all-gather on H100s, 4 runs", {**TIGHT, "gpu": "H100"},
+         [collective("allgather", "2GiB", placement="random", repeat=4)], None),
         ("permutation", HALVED, [{"pattern": "permutation", "size": "2GB"}], None),
         ("ring all-reduce, 16 runs, a spine dies", HALVED,
          [collective("allreduce", "64MiB", "ring", placement="random", repeat=16)], {**DEAD_SPINE, "at": "8ms"}))
