@@ -29,9 +29,8 @@ bool rw_hasten_control(rw_network_settings *network, double scale, rw_arena *are
         return true;
     scale = fmax(scale, 1.0 / RW_MOST_HASTE);
     network->switching.shortening = 1 - scale;
-    size_t bytes = network->far_count * sizeof *network->far_transports;
-    rw_transport *far = bytes ? rw_arena_take(arena, bytes) : NULL;
-    if (bytes && !far)
+    rw_transport *far = rw_arena_take(arena, (network->far_count + 1) * sizeof *far);
+    if (!far)
         return false;
     for (uint32_t i = 0; i < network->far_count; i++) {
         far[i] = network->far_transports[i];
