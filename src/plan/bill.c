@@ -1,13 +1,12 @@
 #include "plan/bill.h"
 
+#include "plan/cages.h"
 #include "workload/dictionary.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #define HOURS_IN_A_YEAR (365.25 * 24)
-
-enum { OPTIC_LANES = 8 }; /* A shared optic gives each of its cables at least one. */
 
 /* Collects the bill in `lines`. If that is NULL, it only adds up the watts. */
 typedef struct {
@@ -39,23 +38,18 @@ static void add_rated(bill_builder *t, rw_part part, rw_rate rate) {
     add_item(t, (rw_bill_line){part, rate, .quantity = 1}, (double)rate / (double)RW_PRICED_RATE);
 }
 
-/* The shared optic that a switch filled last. */
-typedef struct {
-    rw_rate rate;
-    uint64_t room; /* For further cables of that rate. */
-} open_optic;
-
 static rw_part optic_part(rw_medium medium, bool is_shared) {
     if (is_shared)
         return medium == RW_SINGLEMODE ? RW_PART_SINGLEMODE_BREAKOUT : RW_PART_MULTIMODE_BREAKOUT;
     return medium == RW_SINGLEMODE ? RW_PART_SINGLEMODE : RW_PART_MULTIMODE;
 }
 
-/* Adds the optic of a device's next port, unless the port fits in `open`, which is by medium. */
-static void add_optic(bill_builder *t, const rw_plan_device *device, const rw_plan_cable *cable,
-                      open_optic open[RW_COPPER]) {
+/* Adds the optic of a device's next port, unless its cage has one. `filled` gives, by medium, the
+ * last cage that got a shared optic. */
+static void add_optic(bill_builder *t, const rw_plan_cable *cable, rw_cage_place place,
+                      uint32_t filled[RW_COPPER]) {
     const rw_site_settings *site = t->plan->site;
-    bool is_shared = site->breakout && !rw_is_server(device) && 2 * cable->rate <= RW_BREAKOUT_RATE;
+    bool is_shared = place.parts > 1;
     bool single_draws_more = site->watts[optic_part(RW_SINGLEMODE, is_shared)] >
                              site->watts[optic_part(RW_MULTIMODE, is_shared)];
     rw_medium medium = t->lines            ? rw_medium_of(t->plan, cable)
@@ -67,17 +61,15 @@ static void add_optic(bill_builder *t, const rw_plan_device *device, const rw_pl
         add_rated(t, optic_part(medium, false), cable->rate);
         return;
     }
-    if (!open[medium].room || open[medium].rate != cable->rate) {
+    if (filled[medium] != place.cage)
         add_item(t, (rw_bill_line){optic_part(medium, true), RW_BREAKOUT_RATE, .quantity = 1}, 1);
-        open[medium] =
-            (open_optic){cable->rate, RW_MIN(RW_BREAKOUT_RATE / cable->rate, OPTIC_LANES)};
-    }
-    open[medium].room--;
+    filled[medium] = place.cage;
 }
 
 static void add_device(bill_builder *t, const rw_plan_device *device) {
     const rw_plan *plan = t->plan;
-    open_optic open[RW_COPPER] = {{0}};
+    uint32_t filled[RW_COPPER] = {0};
+    rw_cage_place place = {.parts = 1};
     rw_rate chip = rw_chip_of(plan), nic_rate = 0;
     if (rw_is_server(device))
         add_item(t, (rw_bill_line){RW_PART_HOST, .quantity = 1}, 1);
@@ -94,7 +86,9 @@ static void add_device(bill_builder *t, const rw_plan_device *device) {
     for (uint32_t n = 0; n < device->port_count; n++) {
         uint32_t port = rw_nth_port(plan, device, n);
         const rw_plan_cable *cable = rw_cable_at(plan, port);
-        add_optic(t, device, cable, open);
+        if (plan->site->breakout && !rw_is_server(device))
+            place = rw_next_place(plan, device, n, place);
+        add_optic(t, cable, place, filled);
         nic_rate += cable->rate;
         if (rw_is_server(device) && (n + 1 == device->port_count ||
                                      !plan->ports.items[rw_nth_port(plan, device, n + 1)].number)) {

@@ -24,11 +24,8 @@ static uint32_t parts_for(const rw_plan *plan, rw_rate rate) {
     return parts;
 }
 
-/* The place of a switch's n-th port, given that of the one before. Ports fill the cages in the
- * order of their numbers, and another rate begins another cage. A number that is kept for a later
- * host keeps its place too, so that adding the host renames nothing. */
-static rw_cage_place next_place(const rw_plan *plan, const rw_plan_device *device, uint32_t n,
-                                rw_cage_place before) {
+rw_cage_place rw_next_place(const rw_plan *plan, const rw_plan_device *device, uint32_t n,
+                            rw_cage_place before) {
     uint32_t port = rw_nth_port(plan, device, n), previous = rw_nth_port(plan, device, n - (n > 0));
     rw_rate rate = rw_cable_at(plan, port)->rate;
     uint32_t parts = parts_for(plan, rate);
@@ -49,7 +46,7 @@ rw_status rw_name_breakouts(rw_plan *plan, rw_diag *diag) {
         rw_cage_place place = {0};
         for (uint32_t n = 0; n < device->port_count; n++) {
             rw_plan_port *port = &plan->ports.items[rw_nth_port(plan, device, n)];
-            place = next_place(plan, device, n, place);
+            place = rw_next_place(plan, device, n, place);
             port->name = rw_arena_print(&plan->arena, "%s", rw_swp_name(place).text);
             if (!port->name)
                 return rw_fail_memory(diag);
@@ -121,7 +118,7 @@ static bool place_by_numbers(const rw_plan *plan, const rw_plan_device *device,
     rw_cage_place place = {0};
     bool is_named_so = true;
     for (uint32_t n = 0; n < device->port_count; n++) {
-        places[n] = place = next_place(plan, device, n, place);
+        places[n] = place = rw_next_place(plan, device, n, place);
         is_named_so &=
             !strcmp(plan->ports.items[rw_nth_port(plan, device, n)].name, rw_swp_name(place).text);
     }

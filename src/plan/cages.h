@@ -12,6 +12,12 @@ typedef struct {
     uint32_t part, parts; /* `part` counts from 0. `parts` is 1 without a breakout. */
 } rw_cage_place;
 
+/* The place of a switch's n-th port, given that of the one before. Ports fill the cages in the
+ * order of their numbers, and another rate begins another cage. A number that is kept for a later
+ * host keeps its place too, so that adding the host renames nothing. */
+rw_cage_place rw_next_place(const rw_plan *plan, const rw_plan_device *device, uint32_t n,
+                            rw_cage_place before);
+
 /* With `site.cable.breakout`, names the switches' ports after their cages, as in swp1s0. A
  * fabric that is read from its cabling keeps the names that it has. */
 rw_status rw_name_breakouts(rw_plan *plan, rw_diag *diag);
