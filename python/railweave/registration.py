@@ -1,7 +1,6 @@
 """Registers the PyTorch backend without importing PyTorch, which takes seconds and may not be installed."""
 from __future__ import annotations
 
-import contextlib
 import importlib
 import importlib.util
 import sys
@@ -23,10 +22,10 @@ def _create_group(*arguments: Any) -> object:
 
 
 def _register(distributed: ModuleType) -> None:
-    """PyTorch 1 takes no `devices`. Importing it must work all the same, for a program that only simulates."""
     if distributed.is_available() and not hasattr(distributed.Backend, "RAILWEAVE"):
-        with contextlib.suppress(TypeError):
-            distributed.Backend.register_backend("railweave", _create_group, devices=["cpu"])
+        # PyTorch 1 takes no `devices`. It must still import, and its user is told to upgrade on asking for a group.
+        options = {"devices": ["cpu"]} if hasattr(distributed.Backend, "backend_capability") else {}
+        distributed.Backend.register_backend("railweave", _create_group, **options)
 
 
 class _RegisteringLoader:

@@ -54,6 +54,11 @@ class Torch(unittest.TestCase):
                       XDG_CONFIG_HOME=f"{self.folder}/unused")
         self.assertFalse(Path(self.folder, "unused/railweave").exists())
 
+    def test_pytorch_finds_the_installed_package_by_itself(self):
+        self.python("-c", """import torch, torch.distributed as dist
+if torch.__version__ >= "2.14":
+    dist.init_process_group("railweave", store=dist.HashStore(), rank=0, world_size=1)""")
+
     def test_torchrun_starts_the_benchmark(self):
         self.assertIn("on 3 ranks", self.torchrun(3, "--no-python", BINARY, "bench", "allreduce", "-e", "64"))
 
