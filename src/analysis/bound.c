@@ -3,11 +3,14 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/prefetch.h"
+#include "base/time_sort.h"
 #include "fabric/distance.h"
 #include "workload/relay.h"
 #include "workload/triggers.h"
 
-enum { LONGEST_CHAIN = 1 << 20, WITHIN_HOST = RW_MAX_LEVELS, TREE_CABLE };
+enum { LONGEST_CHAIN = 1 << 20, FLOWS_AHEAD = 8 };
+enum { WITHIN_HOST = RW_MAX_LEVELS, TREE_CABLE };
 
 /* A cut is the boundary of one region of the fabric, or one GPU's link within its host, in one
  * direction. Times are picoseconds. */
@@ -173,31 +176,24 @@ static rw_flow_times flow_alone(void *context, const rw_flow *flow) {
     return (rw_flow_times){to_time(arrival), to_time(arrival + t.ack_delay)};
 }
 
-typedef struct {
-    rw_time start;
-    uint32_t flow;
-} flow_start;
-
-static int compare_starts(const void *left, const void *right) {
-    const flow_start *a = left, *b = right;
-    return a->start != b->start ? RW_COMPARE(a->start, b->start) : RW_COMPARE(a->flow, b->flow);
-}
-
 static double bound_flows(bound_finder *f, const rw_job *job, const rw_time *starts) {
-    flow_start *order = RW_NEW(flow_start, job->flow_count);
+    rw_timed *order = RW_NEW(rw_timed, job->flow_count);
     double latest = 0;
     if (!order) {
         f->out_of_memory = true;
         return 0;
     }
     for (uint32_t i = 0; i < job->flow_count; i++)
-        order[i] = (flow_start){starts[job->first_flow + i] - job->start, job->first_flow + i};
-    qsort(order, job->flow_count, sizeof *order, compare_starts);
+        order[i] = (rw_timed){starts[job->first_flow + i] - job->start, job->first_flow + i};
+    f->out_of_memory |= !rw_sort_by_time(order, job->flow_count);
     for (uint32_t i = 0; i < job->flow_count; i++) {
-        const rw_flow *flow = &f->model->workload.flows.items[order[i].flow];
+        if (i + FLOWS_AHEAD < job->flow_count)
+            rw_prefetch_object(&f->model->workload.flows.items[order[i + FLOWS_AHEAD].value],
+                               sizeof(rw_flow));
+        const rw_flow *flow = &f->model->workload.flows.items[order[i].value];
         transfer t = transfer_between(f, flow->via, flow->to, flow->bytes);
-        double alone = (double)order[i].start + arrival_alone(&t) + t.ack_delay;
-        load_cuts(f, &t, (double)order[i].start);
+        double alone = (double)order[i].at + arrival_alone(&t) + t.ack_delay;
+        load_cuts(f, &t, (double)order[i].at);
         latest = RW_MAX(latest, alone);
     }
     free(order);

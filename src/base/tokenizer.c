@@ -97,7 +97,11 @@ uint32_t rw_tokenizer_skip_line(rw_tokenizer *reader) {
 
 bool rw_tokenizer_is(const rw_tokenizer *reader, const char *keyword) {
     enum { CASE_BIT = 'a' - 'A' };
-    return !((*reader->word ^ *keyword) & ~CASE_BIT) && strcasecmp(reader->word, keyword) == 0;
+    const char *word = reader->word; /* Most words match exactly, or differ in more than case. */
+    for (; *word == *keyword; word++, keyword++)
+        if (!*word)
+            return true;
+    return (*word ^ *keyword) == CASE_BIT && strcasecmp(word, keyword) == 0;
 }
 
 bool rw_tokenizer_next_is_number(const rw_tokenizer *reader) {

@@ -21,11 +21,18 @@ typedef struct {
     rw_flow_times (*times)(void *context, const rw_flow *flow);
     void *context;
     rw_time *starts;
+    uint32_t *activators; /* By trigger: the flows that activate it. */
+    /* Only a trigger with several activators needs them in time order. The others' activations go
+     * on a stack, which follows a chain of flows through memory and is much quicker. */
     rw_heap activations;
+    RW_VECTOR(rw_timed) unordered;
 } player;
 
 static bool schedule(player *p, rw_time at, uint32_t trigger) {
-    return trigger == RW_NONE || rw_heap_push(&p->activations, at, trigger);
+    if (trigger == RW_NONE)
+        return true;
+    return p->activators[trigger] == 1 ? RW_PUSH(p->unordered, (rw_timed){at, trigger})
+                                       : rw_heap_push(&p->activations, at, trigger);
 }
 
 static bool play_flow(player *p, uint32_t index, rw_time start) {
@@ -39,25 +46,42 @@ static bool play_flow(player *p, uint32_t index, rw_time start) {
            schedule(p, start + times.acknowledged, flow->on_sent);
 }
 
+/* Returns NULL when memory is short. */
+static uint32_t *count_activators(const rw_workload *workload) {
+    uint32_t *counts = RW_NEW(uint32_t, workload->triggers.count);
+    for (size_t i = 0; counts && workload->triggers.count && i < workload->flows.count; i++) {
+        const rw_flow *flow = &workload->flows.items[i];
+        if (flow->on_sent != RW_NONE)
+            counts[flow->on_sent]++;
+        if (flow->on_received != RW_NONE)
+            counts[flow->on_received]++;
+    }
+    return counts;
+}
+
 rw_time *rw_play_triggers(const rw_workload *workload,
                           rw_flow_times (*times)(void *context, const rw_flow *flow),
                           void *context) {
-    player p = {workload, times, context, .starts = RW_NEW(rw_time, workload->flows.count)};
+    player p = {workload, times, context, .starts = RW_NEW(rw_time, workload->flows.count),
+                .activators = count_activators(workload)};
     uint32_t *counts = RW_NEW(uint32_t, workload->triggers.count);
-    bool fits = p.starts && counts;
+    bool fits = p.starts && p.activators && counts;
     for (uint32_t i = 0; fits && i < workload->flows.count; i++) {
         p.starts[i] = RW_NEVER;
         if (workload->flows.items[i].waits_on == RW_NONE)
             fits = play_flow(&p, i, workload->flows.items[i].start);
     }
-    while (fits && p.activations.count) {
-        rw_timed next = rw_heap_pop(&p.activations);
+    while (fits && (p.unordered.count || p.activations.count)) {
+        rw_timed next = p.unordered.count ? p.unordered.items[--p.unordered.count]
+                                          : rw_heap_pop(&p.activations);
         rw_released released = rw_activate(workload, (uint32_t)next.value, counts);
         for (uint32_t i = 0; fits && i < released.count; i++)
             fits = play_flow(&p, released.flows[i], next.at);
     }
     free(counts);
+    free(p.activators);
     free(p.activations.items);
+    free(p.unordered.items);
     if (!fits)
         free(p.starts);
     return fits ? p.starts : NULL;

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/names.h"
 #include "base/pool.h"
+#include "base/time_sort.h"
 #include "support.h"
 #include <railweave/plugin/ring.h>
 
@@ -37,6 +38,23 @@ static void heap__gives_time_then_value(void **state) {
     }
     assert_int_equal(rw_heap_earliest(&heap), RW_NEVER);
     free(heap.items);
+}
+
+static void time_sort__keeps_equal_times_in_order(void **state) {
+    enum { COUNT = 500 };
+    rw_rng rng = {2};
+    for (int bits = 0; bits < 60; bits += 7) {
+        rw_timed items[COUNT];
+        rw_heap heap = {0};
+        for (uint64_t i = 0; i < COUNT; i++) {
+            items[i] = (rw_timed){(rw_time)(rw_rng_next(&rng) % (1ULL << bits)) - bits % 2 * 9, i};
+            assert_true(rw_heap_push(&heap, items[i].at, i));
+        }
+        assert_true(rw_sort_by_time(items, COUNT));
+        for (size_t i = 0; i < COUNT; i++)
+            assert_int_equal(items[i].value, rw_heap_pop(&heap).value);
+        free(heap.items);
+    }
 }
 
 static void ring__keeps_order_as_it_grows(void **state) {
@@ -97,6 +115,6 @@ static void rng__is_splitmix64(void **state) {
 }
 
 RUN_TESTS(TEST(map__agrees_with_an_array), TEST(heap__gives_time_then_value),
-          TEST(ring__keeps_order_as_it_grows), TEST(pool__reuses_the_last_item_given),
-          TEST(lists__store_equal_lists_once), TEST(names__match_in_any_case_within_a_scope),
-          TEST(rng__is_splitmix64))
+          TEST(time_sort__keeps_equal_times_in_order), TEST(ring__keeps_order_as_it_grows),
+          TEST(pool__reuses_the_last_item_given), TEST(lists__store_equal_lists_once),
+          TEST(names__match_in_any_case_within_a_scope), TEST(rng__is_splitmix64))

@@ -49,6 +49,16 @@ static void barrier__waits_for_its_count(void **state) {
     assert_int_equal(flows[2].start, 7 * RW_US + ROUND_TRIP);
 }
 
+static void ids__may_come_in_any_order(void **state) {
+    const rw_traffic *flows =
+        flows_of("0->1 id 1 start 0 size 4096 send_done_trigger 1\n"
+                 "2->3 id 3 trigger 1 size 4096 send_done_trigger 3\n"
+                 "4->5 id 2 trigger 3 size 4096 send_done_trigger 2\n6->7 id 4 trigger 2 size 1\n"
+                 "trigger id 3 oneshot\ntrigger id 2 oneshot\ntrigger id 1 oneshot\n");
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(flows[i].start, i * ROUND_TRIP);
+}
+
 static void multishot__releases_one_flow_each_time(void **state) {
     write_file("f", "trigger id 1 multishot\n0->1 start 0 size 4096 send_done_trigger 1\n"
                     "0->2 trigger 1 size 4096 send_done_trigger 1\n0->3 trigger 1 size 4096 "
@@ -147,8 +157,9 @@ static void hpcc_flows__refuse_other_columns(void **state) {
     assert_int_equal(start_of_last("2\n1 0 3 100 1 2\n1 0 3 10000 8 B 9\n"), 9 * RW_SECOND);
 }
 
-RUN_TESTS(TEST(matrix__tells_picoseconds_from_microseconds), TEST(conweave_flows__have_no_port),
-          TEST(hpcc_flows__refuse_other_columns), TEST(matrix__reads_as_people_type_it),
+RUN_TESTS(TEST(ids__may_come_in_any_order), TEST(matrix__tells_picoseconds_from_microseconds),
+          TEST(conweave_flows__have_no_port), TEST(hpcc_flows__refuse_other_columns),
+          TEST(matrix__reads_as_people_type_it),
           TEST(triggers__start_flows_on_other_hosts_with_no_delay),
           TEST(barrier__waits_for_its_count), TEST(multishot__releases_one_flow_each_time),
           TEST(messages__queue_on_one_connection), TEST(matrix__names_the_line_and_the_cause),

@@ -1,4 +1,5 @@
 /* htsim's connection matrix: counts, then flows and triggers in any order. */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,13 +20,20 @@ typedef struct {
     uint32_t activators;           /* The flows that activate it. */
 } trigger_use;
 
+/* Finds flows or triggers by id. Most files number them 1, 2, 3 and so on, and that needs no table.
+ */
+typedef struct {
+    size_t first;         /* The index of the file's first one. */
+    uint64_t consecutive; /* This many have their place in the file as their id. */
+    rw_map others;        /* By id: an index plus one. */
+} id_table;
+
 typedef struct {
     rw_tokenizer *words;
     rw_workload *workload;
     rw_job *job;
     uint32_t declared[COUNTS], declared_at[COUNTS], listed[COUNTS];
-    rw_map flow_of_id, trigger_of_id; /* Each holds an index plus one. */
-    size_t first_trigger;
+    id_table flow_ids, trigger_ids;
     RW_VECTOR(trigger_use) uses;
     rw_time start_unit; /* The unit of a start time that states none. */
     bool warned_of_prio;
@@ -43,17 +51,33 @@ static rw_status find_name(rw_tokenizer *words, const char *const *names, uint32
                       rw_suggestion_advice(&suggestion));
 }
 
+/* Gives the index that `id` stands for, which for a new id is `next`. False when memory is short.
+ */
+static bool look_up(id_table *ids, uint64_t id, size_t next, uint32_t *index) {
+    assert(id > 0);
+    if (id == ids->consecutive + 1 && next == ids->first + ids->consecutive)
+        ids->consecutive++;
+    if (id <= ids->consecutive) {
+        *index = (uint32_t)(ids->first + id - 1);
+        return true;
+    }
+    rw_map_entry *entry = rw_map_add(&ids->others, id);
+    if (!entry)
+        return false;
+    entry->number = entry->number ? entry->number : next + 1;
+    *index = (uint32_t)entry->number - 1;
+    return true;
+}
+
 /* Reads a trigger's id, and adds the trigger at its first mention. */
 static rw_status read_trigger_id(matrix *m, uint32_t *index) {
     uint32_t id = 0;
     RW_TRY(rw_tokenizer_count(m->words, "the trigger's id", 1, UINT32_MAX, &id));
-    rw_map_entry *entry = rw_map_add(&m->trigger_of_id, id);
-    if (entry && !entry->number && RW_PUSH(m->workload->triggers, (rw_trigger){.id = id}) &&
-        RW_PUSH(m->uses, (trigger_use){.first_used = m->words->where.line}))
-        entry->number = m->workload->triggers.count;
-    if (!entry || !entry->number)
+    size_t next = m->workload->triggers.count;
+    if (!look_up(&m->trigger_ids, id, next, index) ||
+        (*index == next && !(RW_PUSH(m->workload->triggers, (rw_trigger){.id = id}) &&
+                             RW_PUSH(m->uses, (trigger_use){.first_used = m->words->where.line}))))
         return rw_fail_memory(m->words->diag);
-    *index = (uint32_t)entry->number - 1;
     return RW_OK;
 }
 
@@ -78,7 +102,7 @@ static rw_status read_trigger(matrix *m) {
                           "write a trigger as 'trigger id N', then 'oneshot', 'multishot' or "
                           "'barrier count N'");
     rw_trigger *trigger = &m->workload->triggers.items[index];
-    trigger_use *use = &m->uses.items[index - m->first_trigger];
+    trigger_use *use = &m->uses.items[index - m->trigger_ids.first];
     if (use->declared)
         return rw_fail_at(words->diag, words->where,
                           "trigger %u was declared on line %u; give this one another id",
@@ -130,7 +154,7 @@ static rw_status read_attribute(matrix *m, attribute which, rw_flow *flow, uint6
     default: {
         uint32_t *trigger = which == ON_SENT ? &flow->on_sent : &flow->on_received;
         RW_TRY(read_trigger_id(m, trigger));
-        m->uses.items[*trigger - m->first_trigger].activators++;
+        m->uses.items[*trigger - m->trigger_ids.first].activators++;
         return RW_OK;
     }
     }
@@ -138,13 +162,11 @@ static rw_status read_attribute(matrix *m, attribute which, rw_flow *flow, uint6
 
 /* Only messages may repeat an id, and they then share the first one's connection. */
 static rw_status claim_id(matrix *m, uint64_t id, bool is_message, rw_flow *flow) {
-    rw_map_entry *entry = rw_map_add(&m->flow_of_id, id);
-    if (!entry)
+    uint32_t index = 0;
+    if (!look_up(&m->flow_ids, id, m->workload->flows.count, &index))
         return rw_fail_memory(m->words->diag);
-    if (!entry->number) {
-        entry->number = m->workload->flows.count + 1;
-    } else {
-        const rw_flow *first = &m->workload->flows.items[entry->number - 1];
+    if (index < m->workload->flows.count) {
+        const rw_flow *first = &m->workload->flows.items[index];
         if (!is_message || first->leader == RW_NONE || first->from != flow->from ||
             first->to != flow->to)
             return rw_fail_at(m->words->diag, m->words->where,
@@ -153,7 +175,7 @@ static rw_status claim_id(matrix *m, uint64_t id, bool is_message, rw_flow *flow
                               (unsigned long long)id, first->line);
     }
     if (is_message)
-        flow->leader = (uint32_t)entry->number - 1;
+        flow->leader = index;
     return RW_OK;
 }
 
@@ -220,7 +242,7 @@ static rw_status check_triggers(const matrix *m) {
     bool warned = false;
     for (size_t i = 0; i < m->uses.count; i++) {
         const trigger_use *use = &m->uses.items[i];
-        const rw_trigger *trigger = &m->workload->triggers.items[m->first_trigger + i];
+        const rw_trigger *trigger = &m->workload->triggers.items[m->trigger_ids.first + i];
         if (!use->declared)
             return rw_fail_at(m->words->diag, ((rw_where){m->job->file, use->first_used}),
                               "trigger %u is not declared; add 'trigger id %u oneshot'",
@@ -303,10 +325,11 @@ static rw_status read_matrix(matrix *m) {
 }
 
 rw_status rw_read_htsim_matrix(rw_tokenizer *words, rw_workload *workload, rw_job *job) {
-    matrix m = {words, workload, job, .first_trigger = workload->triggers.count};
+    matrix m = {words, workload, job, .flow_ids.first = workload->flows.count,
+                .trigger_ids.first = workload->triggers.count};
     rw_status status = read_matrix(&m);
-    free(m.flow_of_id.entries);
-    free(m.trigger_of_id.entries);
+    free(m.flow_ids.others.entries);
+    free(m.trigger_ids.others.entries);
     free(m.uses.items);
     return status;
 }

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/prefetch.h"
 #include "base/sets.h"
 #include "workload/lockstep.h"
 #include "workload/runtime/channels.h"
@@ -93,6 +94,20 @@ bool rw_runner_post(rw_runner *runner, uint32_t index) {
     return true;
 }
 
+/* Prefetches what a flow's end will read, one after another: its trigger, that trigger's waiters
+ * and the flow that it starts. The last two are guesses, which hold where a file lists chains in
+ * order. */
+static void prefetch_successor(const rw_runner *runner, const rw_message *message) {
+    const rw_workload *workload = runner->workload;
+    if (message->on_sent == RW_NONE)
+        return;
+    rw_prefetch(runner->activations + message->on_sent, 1);
+    rw_prefetch(workload->triggers.items + message->on_sent, 1);
+    rw_prefetch(workload->waiters + message->on_sent, 1);
+    rw_prefetch_object(runner->flows.items + message->traffic, 2 * sizeof(rw_traffic));
+    rw_prefetch_object(workload->flows.items + message->traffic + 1, sizeof(rw_flow));
+}
+
 static void start_flow(rw_partition *partition, uint32_t index, rw_time now) {
     const rw_runner *runner = partition->runner;
     const rw_flow *flow = &runner->workload->flows.items[index];
@@ -103,8 +118,10 @@ static void start_flow(rw_partition *partition, uint32_t index, rw_time now) {
                           .from = flow->from,
                           .via = flow->via,
                           .to = flow->to,
+                          .on_sent = flow->on_sent,
                           .traffic = index,
                           .is_last = flow->leader == RW_NONE};
+    prefetch_successor(runner, &message);
     runner->flows.items[index].start = now;
     runner->flows.items[index].unfinished = 1;
     runner->calls.send(partition->engine, &message, &runner->flows.items[leader].connection,
@@ -178,13 +195,14 @@ static rw_traffic *traffic_of(const rw_partition *partition, const rw_message *m
 }
 
 void rw_partition_on_finished(rw_partition *partition, const rw_message *message, rw_time now) {
+    if (rw_is_flow(message))
+        prefetch_successor(partition->runner, message);
     rw_traffic *traffic = traffic_of(partition, message);
     assert(traffic->unfinished > 0 && now >= traffic->start);
     traffic->end = now;
     traffic->unfinished--;
     if (rw_is_flow(message)) {
-        activate(partition, partition->runner->workload->flows.items[message->traffic].on_sent,
-                 now);
+        activate(partition, message->on_sent, now);
         if (partition->runner->workload->jobs[message->job].takes_posts)
             partition->runner->calls.complete(partition->engine, message->traffic, now);
         return;

@@ -33,9 +33,14 @@ typedef struct {
     uint64_t bytes;
     uint64_t payload; /* Of a rank's message. A library's protocol can make `bytes` differ. */
     uint32_t job, from, via, to;
-    uint32_t channel, traffic; /* For the runner; the engine passes them back unread. */
-    uint32_t stream;           /* If switches sum it, as in workload/sharp.h; otherwise 0. */
-    bool is_last;              /* Its connection will carry nothing else. */
+    /* These two are for the runner, and the engine passes them back unread. */
+    union {
+        uint32_t channel;
+        uint32_t on_sent; /* A flow's trigger, or RW_NONE. */
+    };
+    uint32_t traffic;
+    uint32_t stream; /* If switches sum it, as in workload/sharp.h; otherwise 0. */
+    bool is_last;    /* Its connection will carry nothing else. */
     /* A library's rings use all the pair links among their GPUs, and `bytes` already accounts for
      * those that they lack. So the pair link to `to` does not limit this message. */
     bool is_striped;
@@ -66,6 +71,7 @@ enum { RW_TOKEN_BITS = 56 };
 typedef struct {
     struct rw_runner *runner;
     void *engine; /* Set by the engine before rw_runner_start, for the partitions that it runs. */
+    bool out_of_memory;
     /* By message id: bytes that arrived before their step began, or of a send that is still
      * incomplete. */
     rw_map early;
@@ -73,7 +79,6 @@ typedef struct {
     RW_VECTOR(rw_traffic) pairs;
     RW_VECTOR(uint32_t) ready; /* A stack of the current rank's operations that may begin. */
     rw_pool held; /* Of rw_message: those that a library has made, and not yet put on a link. */
-    bool out_of_memory;
 } rw_partition;
 
 /* A rank's totals: its time computing, its time waiting for communication that nothing hides, and
