@@ -16,6 +16,7 @@ typedef enum {
     RW_STREAM_SKEW,
     RW_STREAM_TIES,
     RW_STREAM_SAMPLE,
+    RW_STREAM_MARKS,
 } rw_stream;
 
 static inline uint64_t rw_hash_text(const char *text) {

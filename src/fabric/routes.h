@@ -48,8 +48,8 @@ static inline bool rw_port_is_up(const rw_routes *routes, uint32_t port) {
 static inline const uint32_t *rw_routes_group(const rw_routes *routes,
                                               const rw_forwarding *forwarding, uint32_t edge) {
     const uint32_t *words = routes->lists.words.items;
-    uint32_t index = edge - forwarding->first_edge;
-    return words + words[forwarding->table + RW_MIN(index, forwarding->edge_count)];
+    size_t index = edge - forwarding->first_edge;
+    return words + (words + forwarding->table)[RW_MIN(index, forwarding->edge_count)];
 }
 
 /* The port of `device` that faces `nic`, by `hash` among parallel ones; RW_NONE without any. */

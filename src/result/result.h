@@ -211,7 +211,7 @@ typedef struct {
     /* If not NULL, every process of this group runs the engine together. Only rank 0 gets the
      * result. */
     rw_process_group *processes;
-    bool always_leaps; /* For tests: the packet engine leapfrogs however little work there is. */
+    bool always_leaps; /* For tests: the packet engine leapfrogs and batches even little work. */
 } rw_run_options;
 
 #endif

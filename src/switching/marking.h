@@ -12,10 +12,14 @@ typedef struct {
 
 rw_marker rw_marker_for(const rw_switching *switching, rw_port_scale port, bool faces_host);
 
+/* For a queue between the two thresholds. */
+static inline double rw_marking_chance(const rw_marker *marker, uint64_t queued) {
+    return (double)(int64_t)(queued - marker->low) * marker->slope;
+}
+
 static inline bool rw_should_mark(const rw_marker *marker, uint64_t queued, rw_rng *rng) {
     return queued > marker->low &&
-           (queued > marker->high ||
-            rw_rng_unit(rng) < (double)(int64_t)(queued - marker->low) * marker->slope);
+           (queued > marker->high || rw_rng_unit(rng) < rw_marking_chance(marker, queued));
 }
 
 #endif

@@ -15,6 +15,7 @@ static void fill(rw_packet *packets, uint32_t count, uint32_t width, uint32_t ti
 }
 
 static void ports_in_order(rw_sorter *sorter, rw_inbox inbox, uint32_t width, uint32_t *ports) {
+    sorter->arrivals.count %= 5; /* It appends to what is there. */
     const rw_arrival *sorted = rw_sort_arrivals(sorter, &inbox, width, 7);
     bool seen[MOST] = {0};
     assert_non_null(sorted);

@@ -78,8 +78,8 @@ RW_HOT bool are_distinct(size_t sum_of_ranks, size_t count) {
     return sum_of_ranks == count * (count - 1) / 2;
 }
 
-RW_HOT bool rank_inbox(rw_sorter *sorter, const rw_inbox *inbox, uint32_t width, uint32_t salt) {
-    rw_ranking *r = &sorter->ranking;
+RW_HOT bool rank_inbox(rw_ranking *r, const rw_inbox *inbox, rw_arrival *out, uint32_t width,
+                       uint32_t salt) {
     const rw_packet *packets = inbox->items;
     uint32_t count = inbox->count, tie_bits = SHORT_KEY_BITS - 1 - rw_log2(width);
 #pragma GCC unroll 2
@@ -91,7 +91,6 @@ RW_HOT bool rank_inbox(rw_sorter *sorter, const rw_inbox *inbox, uint32_t width,
             r->keys[i] = (int32_t)(offset << tie_bits | tie >> (32 - tie_bits));
         }
     find_ranks(r, count);
-    rw_arrival *out = sorter->arrivals.items;
     size_t sum = 0;
 #pragma GCC unroll 2
     for (size_t i = 0; i < count; sum += r->ranks[i++])
@@ -115,12 +114,13 @@ RW_HOT bool rank_bucket(rw_ranking *r, const rw_arrival *items, rw_arrival *out,
 
 /* A counting sort on the packets' times, and then a sort of each bucket. Senders in lockstep can
  * crowd one bucket past RW_MOST_RANKED. */
-RW_HOT void bucket_sort(rw_sorter *sorter, const rw_inbox *inbox, uint32_t width, uint32_t salt) {
+RW_HOT void bucket_sort(rw_sorter *sorter, const rw_inbox *inbox, rw_arrival *out, uint32_t width,
+                        uint32_t salt) {
     uint32_t count = inbox->count, buckets = count / USUAL_BUCKET + 1;
     uint32_t *ends = sorter->buckets.items;
     uint64_t scale = ((uint64_t)buckets << 32) / width;
     const rw_packet *first = inbox->items, *end = first + count;
-    rw_arrival *out = sorter->arrivals.items, *rough = out + count;
+    rw_arrival *rough = out + count;
     memset(ends, 0, buckets * sizeof *ends);
     for (const rw_packet *packet = first; packet < end; packet++) {
         rw_prefetch(packet + PACKETS_AHEAD, 1);
@@ -143,10 +143,10 @@ RW_HOT void bucket_sort(rw_sorter *sorter, const rw_inbox *inbox, uint32_t width
     }
 }
 
-static RW_CLONED_WIDE void sort_many(rw_sorter *sorter, const rw_inbox *inbox, uint32_t width,
-                                     uint32_t salt) {
-    if (inbox->count > RW_MOST_RANKED || !rank_inbox(sorter, inbox, width, salt))
-        bucket_sort(sorter, inbox, width, salt);
+static RW_CLONED_WIDE void sort_many(rw_sorter *sorter, const rw_inbox *inbox, rw_arrival *out,
+                                     uint32_t width, uint32_t salt) {
+    if (inbox->count > RW_MOST_RANKED || !rank_inbox(&sorter->ranking, inbox, out, width, salt))
+        bucket_sort(sorter, inbox, out, width, salt);
 }
 
 static __attribute__((noinline)) bool reserve(rw_sorter *sorter, size_t room) {
@@ -156,10 +156,11 @@ static __attribute__((noinline)) bool reserve(rw_sorter *sorter, size_t room) {
 rw_arrival *rw_sort_arrivals(rw_sorter *sorter, const rw_inbox *inbox, uint32_t width,
                              uint32_t salt) {
     uint32_t count = inbox->count;
-    size_t room = 2 * (size_t)count + 1;
+    size_t room = sorter->arrivals.count + 2 * (size_t)count + 1;
     if (sorter->arrivals.capacity < room && !reserve(sorter, room))
         return NULL;
-    rw_arrival *out = sorter->arrivals.items;
+    rw_arrival *out = sorter->arrivals.items + sorter->arrivals.count;
+    sorter->arrivals.count += count;
     const rw_packet *packet = inbox->items;
     if (count <= 1) {
         out->packet = packet;
@@ -174,7 +175,7 @@ rw_arrival *rw_sort_arrivals(rw_sorter *sorter, const rw_inbox *inbox, uint32_t 
             return out;
     }
     if (count > FEW) {
-        sort_many(sorter, inbox, width, salt);
+        sort_many(sorter, inbox, out, width, salt);
         return out;
     }
     for (uint32_t i = 0; i < count; i++)

@@ -24,17 +24,17 @@ typedef struct {
     } origins[RW_MOST_RANKED];
 } rw_ranking;
 
-/* Scratch memory. Zero is the empty state. */
+/* Zero is the empty state. The caller empties `arrivals` when it is done with them. */
 typedef struct {
     rw_ranking ranking;
     RW_VECTOR(rw_arrival) arrivals;
     RW_VECTOR(uint32_t) buckets;
 } rw_sorter;
 
-/* Returns the inbox's packets in order, or NULL when memory is short. The array is valid until the
- * next call. Packets that arrive in the same picosecond are ordered by a hash of their ports, the
- * time and `salt`. So the order does not depend on which thread posted first, and no port always
- * wins. */
+/* Appends the inbox's packets to the sorter's `arrivals` in order, which may move those. Returns
+ * the first, or NULL when memory is short. Packets that arrive in the same picosecond are ordered
+ * by a hash of their ports, the time and `salt`. So the order does not depend on which thread
+ * posted first, and no port always wins. */
 rw_arrival *rw_sort_arrivals(rw_sorter *sorter, const rw_inbox *inbox, uint32_t width,
                              uint32_t salt);
 void rw_sorter_free(rw_sorter *sorter);

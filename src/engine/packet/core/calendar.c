@@ -95,8 +95,9 @@ static __attribute__((noinline)) bool grow(rw_calendar *c, uint32_t slot, uint32
 }
 
 /* In a lightly loaded fabric most packets find their inbox empty, so that case is kept short. */
-__attribute__((noinline)) bool rw_calendar_grow(rw_calendar *c, uint32_t slot, uint32_t node) {
-    rw_inbox *inbox = rw_calendar_inbox(c, slot, node);
+__attribute__((noinline)) bool rw_calendar_grow(rw_calendar *c, rw_inbox *inbox) {
+    size_t place = (size_t)(inbox - c->inboxes);
+    uint32_t slot = (uint32_t)place & c->slot_mask, node = (uint32_t)(place >> c->slot_bits);
     uint32_t size = c->usual_size[node];
     rw_spare_inboxes *spare = &c->spare[size];
     if (inbox->items || !spare->stack.count)
@@ -187,6 +188,8 @@ uint32_t rw_calendar_list_due(rw_calendar *c, const rw_round *round, uint32_t *n
         for (uint64_t used = first[group] | last[group]; used; used &= used - 1) {
             uint32_t word = (group - c->node_words) * 64 + rw_lowest_bit(used);
             uint64_t due = (first[word] | last[word]) & nodes_of(c, round->tiers, word);
+            if (round->windows == 1)
+                first[word] ^= due;
             for (; due; due &= due - 1)
                 nodes[count++] = word * 64 + rw_lowest_bit(due);
         }

@@ -82,8 +82,8 @@ void rw_calendar_free(rw_calendar *calendar);
 rw_time rw_calendar_next(const rw_calendar *calendar);
 /* Advances to the first window of a round. The windows that it skips must have no work. */
 void rw_calendar_open(rw_calendar *calendar, const rw_round *round);
-/* Lists the round's nodes that have work, in rising order, and returns their number. The caller
- * must then call rw_calendar_claim for each of them in each window of the round. */
+/* Lists the round's nodes that have work, in rising order, and returns their number. In a round of
+ * two windows, the caller must then call rw_calendar_claim for each of them in each window. */
 uint32_t rw_calendar_list_due(rw_calendar *calendar, const rw_round *round, uint32_t *nodes);
 /* Empties a node's inbox for this window. */
 void rw_calendar_release(rw_calendar *calendar, uint32_t node);
@@ -91,12 +91,20 @@ void rw_calendar_release(rw_calendar *calendar, uint32_t node);
 void rw_calendar_wake(rw_calendar *calendar, uint32_t node, rw_time at);
 
 /* The slow paths of rw_calendar_post. */
-bool rw_calendar_grow(rw_calendar *calendar, uint32_t slot, uint32_t node);
+bool rw_calendar_grow(rw_calendar *calendar, rw_inbox *inbox);
 rw_packet *rw_calendar_post_far(rw_calendar *calendar, uint32_t node, rw_time at);
 
 static inline rw_inbox *rw_calendar_inbox(const rw_calendar *calendar, uint32_t slot,
                                           uint32_t node) {
     return &calendar->inboxes[(size_t)node << calendar->slot_bits | slot];
+}
+
+/* Returns how many packets the node has in this window and, with 2 `windows`, the next. */
+static inline uint32_t rw_calendar_arrivals(const rw_calendar *calendar, uint32_t node,
+                                            uint32_t windows) {
+    const rw_inbox *inboxes = rw_calendar_inbox(calendar, 0, node);
+    return inboxes[calendar->slot].count +
+           (windows - 1) * inboxes[(calendar->slot + 1) & calendar->slot_mask].count;
 }
 
 static inline void rw_calendar_mark_odd(rw_calendar *calendar, uint32_t node) {
@@ -122,6 +130,23 @@ static inline uint32_t rw_whole_windows(const rw_calendar *calendar, uint64_t ti
     return (uint32_t)(time * calendar->per_width >> RW_RECIPROCAL_BITS);
 }
 
+/* As rw_calendar_post, for a time that is `ahead` of the window's start and within the horizon.
+ * `inboxes` are the node's own, by slot. */
+static inline rw_packet *rw_calendar_post_near(rw_calendar *calendar, rw_inbox *inboxes,
+                                               uint64_t ahead) {
+    assert(ahead < calendar->horizon);
+    uint32_t windows = rw_whole_windows(calendar, ahead);
+    uint32_t offset = (uint32_t)ahead - windows * calendar->width;
+    assert(offset < calendar->width);
+    rw_inbox *inbox = inboxes + ((calendar->slot + windows) & calendar->slot_mask);
+    if (__builtin_expect(inbox->count == inbox->capacity, 0) && !rw_calendar_grow(calendar, inbox))
+        return &calendar->overflow;
+    rw_packet *packet = &inbox->items[inbox->count++];
+    rw_prefetch(packet + 2, 1);
+    packet->offset = offset;
+    return packet;
+}
+
 /* Returns the place for a packet that reaches `node` at `at`. Its offset is set, and the caller
  * fills in the rest. */
 static inline rw_packet *rw_calendar_post(rw_calendar *calendar, uint32_t node, rw_time at) {
@@ -129,17 +154,7 @@ static inline rw_packet *rw_calendar_post(rw_calendar *calendar, uint32_t node, 
     uint64_t ahead = (uint64_t)(at - calendar->start);
     if (__builtin_expect(ahead >= calendar->horizon, 0))
         return rw_calendar_post_far(calendar, node, at);
-    uint32_t windows = rw_whole_windows(calendar, ahead);
-    uint32_t offset = (uint32_t)ahead - windows * calendar->width;
-    assert(offset < calendar->width);
-    uint32_t slot = (calendar->slot + windows) & calendar->slot_mask;
-    rw_inbox *inbox = rw_calendar_inbox(calendar, slot, node);
-    if (inbox->count == inbox->capacity && !rw_calendar_grow(calendar, slot, node))
-        return &calendar->overflow;
-    rw_packet *packet = &inbox->items[inbox->count++];
-    rw_prefetch(packet + 2, 1);
-    packet->offset = offset;
-    return packet;
+    return rw_calendar_post_near(calendar, rw_calendar_inbox(calendar, 0, node), ahead);
 }
 
 #endif

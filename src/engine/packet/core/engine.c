@@ -7,7 +7,7 @@
 #include "base/thread_pool.h"
 #include "engine/packet/core/observer.h"
 #include "engine/packet/core/outcome.h"
-#include "engine/packet/core/prefetcher.h"
+#include "engine/packet/core/round.h"
 #include "engine/packet/core/sync.h"
 
 /* Work is counted as the nodes that ran plus the packets that they received. */
@@ -23,64 +23,6 @@ enum {
 uint32_t rw_packet_threads_for(const rw_model *model, uint32_t cores) {
     uint32_t worthwhile = rw_port_count(&model->fabric) / PORTS_PER_THREAD;
     return RW_MAX(RW_MIN(worthwhile, cores), 1);
-}
-
-/* Runs one node for the calendar's current window. */
-static void run_node(rw_shard *shard, uint32_t node, uint32_t salt) {
-    rw_worker *worker = &shard->worker;
-    rw_calendar *calendar = &worker->calendar;
-    const rw_inbox *inbox = rw_calendar_inbox(calendar, calendar->slot, node);
-    uint32_t count = inbox->count;
-    rw_arrival *arrivals = rw_sort_arrivals(&worker->sorter, inbox, calendar->width, salt);
-    if (!arrivals) {
-        worker->out_of_memory = true;
-        return;
-    }
-    rw_time next = node < shard->host_group_count
-                       ? rw_host_group_run(&shard->host_groups[node], arrivals, count)
-                       : rw_switch_run(rw_shard_switch(shard, node), worker, arrivals, count);
-    if (worker->observer && node < shard->host_group_count)
-        rw_observe_host_group(worker, arrivals, count);
-    else if (worker->observer)
-        rw_observe_switch(worker, rw_shard_switch(shard, node), arrivals, count);
-    if (count)
-        worker->last_activity = RW_MAX(worker->last_activity, calendar->start + calendar->width);
-    shard->work += count + 1;
-    rw_calendar_release(calendar, node);
-    assert(next >= calendar->start + calendar->width); /* It has done all of this window. */
-    if (next != RW_NEVER)
-        rw_calendar_wake(calendar, node, next);
-}
-
-/* Each window breaks ties between simultaneous arrivals differently, so that no port is
- * favoured. */
-static uint32_t tie_salt(const rw_simulation *sim, rw_time start) {
-    return (uint32_t)rw_rng_for(sim->model->seed, RW_STREAM_TIES, (uint64_t)start).state;
-}
-
-/* Runs each due node through all the windows of the round, before it goes on to the next node. */
-static void run_nodes(const rw_simulation *sim, rw_shard *shard, uint32_t count) {
-    rw_calendar *calendar = &shard->worker.calendar;
-    const rw_round *round = &sim->round;
-    uint32_t salts[] = {tie_salt(sim, round->start), tie_salt(sim, round->start + sim->width)};
-    uint32_t windows = round->windows;
-    rw_prefetching prefetching = rw_choose_prefetching(&sim->model->fabric, shard->work);
-    shard->work = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        if (prefetching == RW_PREFETCH_ALL)
-            rw_prefetch_nodes(shard, shard->due + i, count - i, windows);
-        else if (prefetching == RW_PREFETCH_LITTLE)
-            rw_prefetch_little(shard, shard->due + i, count - i);
-        for (uint32_t window = 0;; rw_calendar_step(calendar, 1)) {
-            if (rw_calendar_claim(calendar, shard->due[i]))
-                run_node(shard, shard->due[i], salts[window]);
-            if (++window == windows)
-                break;
-        }
-        if (windows > 1)
-            rw_calendar_step(calendar, -1);
-    }
-    rw_calendar_step(calendar, (int)windows - 1);
 }
 
 /* One thread's part of a round. It first takes the packets that other workers sent it in the last
@@ -99,15 +41,7 @@ static void run_round(void *context, uint32_t thread) {
         rw_worker_collect(worker, &rw_outboxes_of(sim, sim->rounds + 1, sender)[number]);
     if (worker->observer)
         rw_observe_window(worker);
-    uint32_t count = rw_calendar_list_due(&worker->calendar, &sim->round, shard->due);
-    /* The order of the nodes changes no result. Every other round runs them backward, to begin with
-     * those that are still in the cache. */
-    for (uint32_t i = 0; sim->rounds % 2 && i < count / 2; i++) {
-        uint32_t node = shard->due[i];
-        shard->due[i] = shard->due[count - 1 - i];
-        shard->due[count - 1 - i] = node;
-    }
-    run_nodes(sim, shard, count);
+    rw_run_due_nodes(sim, shard);
     rw_time own = rw_calendar_next(&worker->calendar);
     shard->next = RW_MIN(own, worker->earliest_remote_event);
 }

@@ -9,14 +9,16 @@
  *
  * The main files, in the order of a packet's life:
  *
- *   core/engine.c        the main loop: plans each round, and runs the nodes that have work
+ *   core/engine.c        the main loop: plans each round
+ *   core/round.c         runs the nodes that have work in it
  *   host/host_group.c    a host's events, in time order
  *   host/connection.c    splits messages over queue pairs, and hands them their ACKs
  *   host/nic.c           chooses the queue pair that sends next on each port
  *   core/worker.h        puts a packet on a cable
  *   core/calendar.h      holds it in the next node's inbox; core/arrivals.c sorts that
- *   switch/switch.c      routes it
+ *   switch/routing.h     routes it
  *   switch/queues.h      queues, marks, drops, trims and pauses
+ *   switch/batch.c       does the same for a busy switch, a port at a time
  *   host/responder.c     delivers the payload, and sends the ACK
  *
  * The protocols themselves are in src/transport, and the switches' policies in src/switching. */

@@ -21,6 +21,11 @@ typedef struct {
     RW_VECTOR(uint32_t) vacant; /* Used again before the pool's own free list. */
 } rw_hop_records;
 
+static inline rw_hop rw_hop_of(uint32_t port, uint64_t sent, uint64_t queued, double rate,
+                               rw_time now) {
+    return (rw_hop){now, (uint32_t)sent, (uint32_t)RW_MIN(queued, UINT32_MAX), (float)rate, port};
+}
+
 static inline uint32_t rw_hops_index(uint32_t tag) {
     return tag & ((1U << RW_HOPS_INDEX_BITS) - 1);
 }

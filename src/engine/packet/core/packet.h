@@ -51,4 +51,26 @@ static inline void rw_copy_packet(rw_packet *copy, const rw_packet *packet, uint
     memcpy((char *)copy + first, (const char *)packet + first, sizeof *copy - first);
 }
 
+_Static_assert(sizeof(rw_packet) == 48, "rw_copy_fresh_packet must copy every field");
+
+/* The same for a packet that has just been written field by field. A processor cannot forward
+ * several small stores to one wide load, and would wait until they have all reached the cache. So
+ * this reads each field at its own width, which `volatile` ensures. */
+static inline void rw_copy_fresh_packet(rw_packet *copy, const volatile rw_packet *packet,
+                                        uint32_t port) {
+    copy->port = port;
+    copy->from = packet->from;
+    copy->to = packet->to;
+    copy->header.message = packet->header.message;
+    copy->header.connection = packet->header.connection;
+    copy->header.psn = packet->header.psn;
+    copy->header.credit = packet->header.credit;
+    copy->header.tag = packet->header.tag;
+    copy->header.entropy = packet->header.entropy;
+    copy->header.payload = packet->header.payload;
+    copy->header.tenant = packet->header.tenant;
+    copy->header.kind = packet->header.kind;
+    copy->header.flags = packet->header.flags;
+}
+
 #endif

@@ -1,13 +1,16 @@
-/* Prefetching is a pipeline of five stages. A node enters stage 0 when five nodes are ahead of it,
- * and moves on one stage as each of them runs. A stage follows only the pointers that the stage
- * before it fetched, so it never waits for memory itself. */
+/* Prefetching is a pipeline. A node enters it when a few nodes are ahead of it, and moves on one
+ * stage as each of them runs. `turns` is how many are still ahead. A stage follows only the
+ * pointers that the stage before it fetched, so it never waits for memory itself. */
 #include "engine/packet/core/prefetcher.h"
 
 #include "base/clones.h"
 #include "engine/packet/switch/gse.h"
 
 enum {
-    STAGES = 5,
+    INBOXES_AHEAD = 5,
+    HOST_STAGES = 4,
+    SWITCH_STAGES = 7,
+    TWO_LINES = 2 * RW_CACHE_LINE,
     MAX_PACKETS = 128,
     FIRST_PACKETS = 8,
     SMALL_MAP = 8,
@@ -68,8 +71,8 @@ RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals,
     if (stage == 2) {
         fetch_map(&host_group->responders);
         fetch_map(&host_group->queue_pairs);
-        rw_prefetch_object(host_group->partition, sizeof(rw_partition));
-        rw_prefetch(host_group->timers.items, 1);
+        rw_prefetch(host_group->partition, 1);
+        rw_prefetch(host_group->timers.items, TWO_LINES);
         rw_prefetch_object(host_group->last_nic, sizeof(rw_nic));
         rw_prefetch_object(host_group->last_port, sizeof(rw_nic_port));
     }
@@ -96,32 +99,19 @@ RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals,
             fetch_responder(entry->pointer, stage);
 }
 
-/* Prefetches the packet that is `depth` places behind the one at `index`. */
-RW_HOT void fetch_queued(rw_worker *worker, uint32_t index, int depth) {
-    for (int i = 0; i < depth; i++)
-        index = rw_queued_at(worker, index)->next;
-    rw_prefetch(rw_queued_at(worker, index), 1);
-}
-
-/* Control queues are short, so at depth 2 the tail of the data queue is worth more than a third
- * control packet. */
-RW_HOT void fetch_queues(rw_worker *worker, const rw_switch_node *node, int depth) {
-    for (uint32_t i = 0; i < RW_MIN(node->active_count, RW_FEW_PORTS); i++) {
+/* Starts on the queues, for rw_prefetch_deeper to go on. */
+RW_HOT void fetch_queue_ends(const rw_worker *worker, const rw_switch_node *node) {
+    for (uint32_t i = 0; i < node->active_count; i++) {
         const rw_switch_port *port = &node->ports[node->active_ports[i]];
-        fetch_queued(worker, port->data.head, depth);
-        if (depth < 2)
-            fetch_queued(worker, port->control.head, depth);
-        else
-            fetch_queued(worker, port->data.tail, 0);
+        node->prefetched[i] = port->data.head;
+        rw_prefetch(rw_queued_at(worker, port->data.head), 1);
+        rw_prefetch(rw_queued_at(worker, port->control.head), 1);
+        rw_prefetch(rw_queued_at(worker, port->data.tail), 1);
     }
 }
 
 static const rw_inbox *inbox_in(const rw_calendar *calendar, uint32_t node, uint32_t ahead) {
     return rw_calendar_inbox(calendar, (calendar->slot + ahead) & calendar->slot_mask, node);
-}
-
-static uint32_t arrivals_in(const rw_calendar *calendar, uint32_t node, uint32_t windows) {
-    return inbox_in(calendar, node, 0)->count + (windows - 1) * inbox_in(calendar, node, 1)->count;
 }
 
 /* Returns the inbox of the port's neighbour, `ahead` windows from now. For another worker's node it
@@ -135,7 +125,7 @@ static const rw_inbox *inbox_across(const rw_calendar *calendar, const rw_switch
 /* Prefetches the ends of the inboxes that the switch about to run will append to. */
 static void fetch_inbox_ends(const rw_calendar *calendar, const rw_switch_node *node,
                              uint32_t number, uint32_t windows) {
-    if (!rw_uses_most_ports(node, arrivals_in(calendar, number, windows)))
+    if (!rw_uses_most_ports(node, rw_calendar_arrivals(calendar, number, windows)))
         return;
     for (uint32_t i = 0; i < node->port_count; i++)
         for (uint32_t ahead = 1; ahead <= 1 + windows; ahead++) {
@@ -144,90 +134,100 @@ static void fetch_inbox_ends(const rw_calendar *calendar, const rw_switch_node *
         }
 }
 
-RW_HOT void fetch_switch(rw_worker *worker, const rw_switch_node *node, uint32_t arrivals,
-                         int stage) {
-    if (stage == 0)
-        rw_prefetch_object(node, sizeof *node);
-    if (stage == 1) {
-        rw_prefetch(node->active_ports, 1);
-        if (node->gse)
-            rw_prefetch_object(node->gse, sizeof *node->gse);
-        if (rw_uses_most_ports(node, arrivals))
-            rw_prefetch(node->ports, node->port_count * sizeof *node->ports);
-        else /* Most packets will find their port idle. */
-            for (uint32_t i = 0; node->port_count <= RW_FEW_PORTS / 2 && i < node->port_count; i++)
-                rw_prefetch(&node->ports[i], 1);
-    }
-    if (stage >= 2)
-        fetch_queues(worker, node, stage - 2);
-    if (stage >= 2 && node->gse)
-        rw_gse_prefetch(node->gse, worker, arrivals, stage - 2);
-    if (stage == 4 && rw_uses_most_ports(node, arrivals))
-        for (uint32_t i = 0; i < node->port_count; i++)
-            rw_prefetch(inbox_across(&worker->calendar, &node->ports[i], 1), 1);
+RW_HOT void fetch_ports(const rw_switch_node *node, uint32_t arrivals) {
+    rw_prefetch_object(node->prefetched, TWO_LINES);
+    if (node->gse)
+        rw_prefetch_object(node->gse, sizeof *node->gse);
+    if (rw_uses_most_ports(node, arrivals))
+        rw_prefetch(node->ports, node->port_count * sizeof *node->ports);
+    else /* Most packets will find their port idle. */
+        for (uint32_t i = 0; node->port_count <= RW_FEW_PORTS / 2 && i < node->port_count; i++)
+            rw_prefetch(&node->ports[i], 1);
 }
 
-RW_HOT void run_stage(rw_shard *shard, uint32_t node, uint32_t windows, int stage) {
-    rw_worker *worker = &shard->worker;
-    if (stage == 0)
-        rw_prefetch(inbox_in(&worker->calendar, node, 0), 1);
-    uint32_t arrivals = stage ? arrivals_in(&worker->calendar, node, windows) : 0;
-    if (node < shard->host_group_count)
-        fetch_host_group(&shard->host_groups[node], arrivals, stage);
-    else
-        fetch_switch(worker, rw_shard_switch(shard, node), arrivals, stage);
-    for (uint32_t window = 0; stage >= 3 && window < windows; window++) {
+/* The last two stages of any node. */
+RW_HOT void fetch_packets(rw_shard *shard, uint32_t node, uint32_t windows, bool is_host,
+                          int turns) {
+    const rw_worker *worker = &shard->worker;
+    for (uint32_t window = 0; window < windows; window++) {
         const rw_inbox *inbox = inbox_in(&worker->calendar, node, window);
-        if (stage == 3)
+        if (turns == 2)
             rw_prefetch(inbox->items, RW_MIN(inbox->count, MAX_PACKETS) * sizeof(rw_packet));
-        if (stage == 4 && node < shard->host_group_count)
+        if (turns == 1 && is_host)
             fetch_for_arrivals(&shard->host_groups[node], inbox);
-        if (stage == 4 && worker->model->network.switching.signal == RW_HOP_RECORDS)
-            fetch_hop_records(worker, inbox, node < shard->host_group_count);
+        if (turns == 1 && worker->model->network.switching.signal == RW_HOP_RECORDS)
+            fetch_hop_records(worker, inbox, is_host);
     }
 }
 
-void rw_prefetch_nodes(rw_shard *shard, const uint32_t *due, uint32_t count, uint32_t windows) {
+void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count,
+                             uint32_t windows) {
     const rw_calendar *calendar = &shard->worker.calendar;
-    if (due[0] >= shard->host_group_count) {
-        const rw_switch_node *node = rw_shard_switch(shard, due[0]);
-        fetch_inbox_ends(calendar, node, due[0], windows);
-        if (node->gse)
-            rw_gse_prefetch(node->gse, &shard->worker, arrivals_in(calendar, due[0], windows), 3);
+#pragma GCC unroll 4
+    for (int turns = HOST_STAGES; turns > 0; turns--) {
+        if ((uint32_t)turns >= count)
+            continue;
+        if (turns == HOST_STAGES)
+            rw_prefetch(inbox_in(calendar, due[turns], 0), 1);
+        uint32_t arrivals = turns <= 2 ? rw_calendar_arrivals(calendar, due[turns], windows) : 0;
+        fetch_host_group(&shard->host_groups[due[turns]], arrivals, HOST_STAGES + 1 - turns);
+        if (turns <= 2)
+            fetch_packets(shard, due[turns], windows, true, turns);
     }
-    if (count <= STAGES)
-        return;
-    run_stage(shard, due[5], windows, 0);
-    run_stage(shard, due[4], windows, 1);
-    run_stage(shard, due[3], windows, 2);
-    run_stage(shard, due[2], windows, 3);
-    run_stage(shard, due[1], windows, 4);
 }
 
-/* The switches and their inboxes were used a moment ago. Only hosts and ports, of which each round
- * uses a few, have left the cache. */
-void rw_prefetch_little(rw_shard *shard, const uint32_t *due, uint32_t count) {
-    if (count <= STAGES)
+RW_HOT void fetch_switch(rw_shard *shard, uint32_t number, uint32_t windows, int turns) {
+    const rw_worker *worker = &shard->worker;
+    const rw_calendar *calendar = &worker->calendar;
+    const rw_switch_node *node = rw_shard_switch(shard, number);
+    if (turns == SWITCH_STAGES) {
+        rw_prefetch(inbox_in(calendar, number, 0), 1);
+        rw_prefetch_object(node, sizeof *node);
         return;
-    if (due[STAGES] >= shard->host_group_count) {
-        const rw_inbox *inbox = inbox_in(&shard->worker.calendar, due[STAGES], 0);
-        if (inbox->count)
-            rw_switch_prefetch_egress(rw_shard_switch(shard, due[STAGES]), &shard->worker,
-                                      inbox->items);
     }
-    if (RW_MAX(due[1], due[4]) >= shard->host_group_count)
+    uint32_t arrivals = rw_calendar_arrivals(calendar, number, windows);
+    bool is_busy = rw_uses_most_ports(node, arrivals);
+    if (turns == SWITCH_STAGES - 1)
+        fetch_ports(node, arrivals);
+    else if (turns == SWITCH_STAGES - 2)
+        fetch_queue_ends(worker, node);
+    else if (node->active_count && (is_busy || turns == 1))
+        rw_prefetch_deeper(node, worker);
+    if (turns <= 3 && node->gse)
+        rw_gse_prefetch(node->gse, worker, arrivals, 3 - turns);
+    if (turns == 1 || turns == 2)
+        fetch_packets(shard, number, windows, false, turns);
+    for (uint32_t i = 0; turns == 1 && is_busy && i < node->port_count; i++)
+        rw_prefetch(inbox_across(calendar, &node->ports[i], 1), 1);
+    if (turns == 0)
+        fetch_inbox_ends(calendar, node, number, windows);
+}
+
+void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count, uint32_t windows) {
+#pragma GCC unroll 8
+    for (int turns = SWITCH_STAGES; turns >= 0; turns--)
+        if ((uint32_t)turns < count)
+            fetch_switch(shard, due[turns], windows, turns);
+}
+
+void rw_prefetch_inboxes(const rw_shard *shard, const uint32_t *due, uint32_t count) {
+    if (count <= INBOXES_AHEAD)
         return;
-    fetch_host_group(&shard->host_groups[due[4]], 0, 1);
-    fetch_host_group(&shard->host_groups[due[3]], 0, 2);
-    fetch_host_group(&shard->host_groups[due[2]], 0, 3);
-    fetch_host_group(&shard->host_groups[due[1]], 0, 4);
-    fetch_for_arrivals(&shard->host_groups[due[1]], inbox_in(&shard->worker.calendar, due[1], 0));
+    rw_prefetch(inbox_in(&shard->worker.calendar, due[INBOXES_AHEAD], 0)->items, 1);
+    rw_prefetch(rw_shard_switch(shard, due[INBOXES_AHEAD]), TWO_LINES);
+}
+
+void rw_prefetch_next_inboxes(const rw_calendar *calendar, const rw_arrival *arrivals,
+                              size_t count) {
+    for (const rw_arrival *a = arrivals; a < arrivals + count; a++)
+        if (a->egress)
+            rw_prefetch(inbox_across(calendar, a->egress, 0), 1);
 }
 
 rw_prefetching rw_choose_prefetching(const rw_fabric *fabric, uint64_t work) {
-    enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, LITTLE_WORK = 4096 };
+    enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, CACHED_WORK = 2048, LITTLE_WORK = 4096 };
     if (rw_port_count(fabric) <= SMALL_PORTS)
-        return RW_PREFETCH_NOTHING;
+        return work < CACHED_WORK ? RW_PREFETCH_NOTHING : RW_PREFETCH_ALL;
     return rw_port_count(fabric) <= MIDDLING_PORTS && work < LITTLE_WORK ? RW_PREFETCH_LITTLE
                                                                          : RW_PREFETCH_ALL;
 }

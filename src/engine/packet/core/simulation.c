@@ -38,7 +38,7 @@ static bool allocate(rw_simulation *sim) {
     sim->host_groups = RW_NEW(rw_host_group, sim->runner.partition_count);
     sim->switches = RW_NEW(rw_switch_node, fabric->switches.count);
     sim->switch_ports = new_aligned(switch_ports, sizeof *sim->switch_ports);
-    sim->active_ports = RW_NEW(uint32_t, switch_ports + fabric->switches.count);
+    sim->active_ports = RW_NEW(uint32_t, 2 * (size_t)switch_ports + fabric->switches.count);
     sim->node_of = RW_NEW(uint32_t, rw_device_count(fabric));
     sim->shards = new_aligned_zeroed(sim->shard_count, sizeof *sim->shards);
     sim->outboxes =
@@ -110,7 +110,7 @@ static void assign_switches(rw_simulation *sim) {
         memset(ports, 0, rw_ports_of(fabric, device) * sizeof *ports);
         rw_switch_init(rw_shard_switch(rw_shard_of(sim, device), sim->node_of[device]), sim->model,
                        device, ports, sim->active_ports + active);
-        active += rw_ports_of(fabric, device) + 1;
+        active += (uint32_t)rw_switch_list_words(rw_ports_of(fabric, device));
     }
 }
 
@@ -242,13 +242,15 @@ static bool start_workers(rw_simulation *sim, const rw_result *result, rw_time l
         slots *= 2;
     for (rw_shard *shard = sim->own; shard < sim->own + sim->own_count; shard++) {
         uint32_t count = shard->host_group_count + shard->switch_count;
-        shard->worker = (rw_worker){.number = (uint32_t)(shard - sim->shards),
-                                    .header = sim->model->network.transport.header,
-                                    .model = sim->model,
-                                    .links = result->links,
-                                    .troubles = result->troubles,
-                                    .tenants = sim->tenants,
-                                    .credits = sim->credits};
+        shard->worker =
+            (rw_worker){.number = (uint32_t)(shard - sim->shards),
+                        .header = sim->model->network.transport.header,
+                        .mark_salt = rw_rng_for(sim->model->seed, RW_STREAM_MARKS, 0).state,
+                        .model = sim->model,
+                        .links = result->links,
+                        .troubles = result->troubles,
+                        .tenants = sim->tenants,
+                        .credits = sim->credits};
         shard->due = RW_NEW(uint32_t, count);
         if (!rw_calendar_init(&shard->worker.calendar, count, (uint32_t)sim->width, slots) ||
             !shard->due)
@@ -282,6 +284,9 @@ rw_status rw_simulation_init(rw_simulation *sim, const rw_run_options *options, 
     sim->own = sim->shards + (sim->processes ? sim->processes->rank * sim->own_count : 0);
     assign_host_groups(sim);
     assign_switches(sim);
+    for (size_t i = 0; options->always_leaps && i < model->fabric.switches.count; i++)
+        if (sim->switches[i].least_batch != UINT32_MAX)
+            sim->switches[i].least_batch = 1;
     rw_time longest_hop = 0;
     if (!connect_ports(sim, &longest_hop) || !start_workers(sim, result, longest_hop))
         return rw_fail_memory(diag);

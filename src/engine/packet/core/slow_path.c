@@ -5,10 +5,6 @@
 /* Link-level retry gives a frame up after this many replays. */
 enum { MAX_REPLAYS = 8 };
 
-static rw_hop hop_of(uint32_t port, uint64_t sent, uint64_t queued, double rate, rw_time now) {
-    return (rw_hop){now, (uint32_t)sent, (uint32_t)RW_MIN(queued, UINT32_MAX), (float)rate, port};
-}
-
 static inline void record_hop(rw_worker *worker, rw_header *header, rw_hop hop) {
     header->tag = rw_hops_add(&worker->hop_records, header->tag, hop);
     worker->out_of_memory |= !header->tag;
@@ -36,7 +32,7 @@ static void stamp(rw_worker *worker, const rw_switch_port *port, double port_rat
     double delay = rw_transfer_ps((double)queued, rate), utilisation = own->rate / rate;
     bool wants_utilisation = header->tag & RW_TAG_UTILISATION;
     if (switching->signal == RW_HOP_RECORDS)
-        record_hop(worker, header, hop_of(number, own->sent_bytes, queued, rate, now));
+        record_hop(worker, header, rw_hop_of(number, own->sent_bytes, queued, rate, now));
     else if (switching->signal == RW_CSIG)
         header->tag = rw_tag_worsen(header->tag, wants_utilisation ? 0 : delay,
                                     wants_utilisation ? utilisation : 0);
@@ -126,10 +122,8 @@ __attribute__((noinline)) void rw_transmit_slow_path(rw_worker *worker, rw_trans
         return;
     }
     const rw_switch_port *port = (const rw_switch_port *)tx;
-    uint32_t tag = rw_hops_add(&worker->hop_records, original->header.tag,
-                               hop_of(rw_port_number(worker, tx), tx->sent_bytes, port->data_bytes,
-                                      (double)(int64_t)kind->rate, start));
-    worker->out_of_memory |= !tag;
+    uint32_t tag = rw_record_hop(worker, tx, rw_port_number(worker, tx), original->header.tag,
+                                 port->data_bytes, start);
     rw_serialize(tx, rw_packet_bytes(worker, original), kind->byte_time, start);
     if (tx->peer_node >> RW_NODE_BITS) {
         rw_packet packet = *original;

@@ -12,7 +12,7 @@ enum { EVENTS_AHEAD = 12 };
 void rw_worker_free(rw_worker *worker) {
     rw_calendar_free(&worker->calendar);
     rw_sorter_free(&worker->sorter);
-    free(worker->waiting.items);
+    rw_packet_pool_free(&worker->waiting);
     free(worker->completions.items);
     free(worker->hop_records.pool.items);
     free(worker->hop_records.vacant.items);
@@ -45,6 +45,11 @@ __attribute__((noinline)) rw_packet *rw_worker_post_remote(rw_worker *worker, ui
     remote_event->node = node & ((1U << RW_NODE_BITS) - 1);
     worker->earliest_remote_event = RW_MIN(worker->earliest_remote_event, at);
     return &remote_event->packet;
+}
+
+__attribute__((noinline)) rw_packet *
+rw_worker_post_anywhere(rw_worker *worker, const rw_transmitter *tx, const rw_packet *packet) {
+    return rw_place_for(worker, tx, packet);
 }
 
 void rw_worker_collect(rw_worker *worker, rw_outbox *outbox) {

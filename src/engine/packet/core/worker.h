@@ -11,6 +11,7 @@
 #include "engine/engine.h"
 #include "engine/packet/core/arrivals.h"
 #include "engine/packet/core/hop_records.h"
+#include "engine/packet/core/packet_pool.h"
 #include "switching/marking.h"
 #include "switching/tenants.h"
 
@@ -73,7 +74,8 @@ typedef struct {
 typedef struct rw_worker {
     _Alignas(RW_CACHE_LINE) rw_calendar calendar;
     uint32_t number;
-    uint32_t header; /* The wire bytes of a packet besides its payload. */
+    uint32_t header;    /* The wire bytes of a packet besides its payload. */
+    uint64_t mark_salt; /* Seeds the draws of ECN marks. All workers have the same. */
     const rw_model *model;
     const rw_routes *routes;      /* Those in force, which change after a fault. */
     uint32_t epoch;               /* Counts the changes of `routes`. */
@@ -92,8 +94,8 @@ typedef struct rw_worker {
     rw_time last_activity;      /* The last time that anything but a stale timer happened. */
     rw_sorter sorter;
 
-    rw_pool waiting;    /* The packets in all its switches' queues. */
-    rw_heap departures; /* Scratch space for a switch whose ports are coupled. */
+    rw_packet_pool waiting; /* The packets in all its switches' queues. */
+    rw_heap departures;     /* Scratch space for a switch whose ports are coupled. */
     rw_excess_cache excesses;
     rw_arena arena;
     bool out_of_memory;
@@ -109,6 +111,9 @@ rw_packet *rw_worker_post_remote(rw_worker *worker, uint32_t node, const rw_pack
                                  rw_time at);
 void rw_transmit_slow_path(rw_worker *worker, rw_transmitter *tx, const rw_packet *original,
                            rw_time start);
+/* rw_place_for out of line, for rw_outlet_send. */
+rw_packet *rw_worker_post_anywhere(rw_worker *worker, const rw_transmitter *tx,
+                                   const rw_packet *packet);
 
 /* Moves the packets that another worker sent into this one's calendar, and empties the outbox. */
 void rw_worker_collect(rw_worker *worker, rw_outbox *outbox);
@@ -146,6 +151,25 @@ static inline void rw_release_hops(rw_worker *worker, const rw_header *header) {
         rw_hops_give(&worker->hop_records, header->tag);
 }
 
+/* Prefetches the place for a packet's next record. Only data is stamped, and for any other packet
+ * this fetches entry 0, to avoid a branch. */
+static inline void rw_prefetch_hop_record(const rw_worker *worker, const rw_packet *packet) {
+    uint32_t tag = packet->header.tag & -(uint32_t)(packet->header.kind == RW_DATA);
+    rw_prefetch(rw_hops_at(&worker->hop_records, tag), sizeof(rw_hops));
+}
+
+/* For a port with `only_records_hops`: adds its record to a packet that starts to leave `now`, with
+ * `queued` bytes behind it. Returns the packet's new tag. */
+static inline uint32_t rw_record_hop(rw_worker *worker, const rw_transmitter *tx, uint32_t port,
+                                     uint32_t tag, uint64_t queued, rw_time now) {
+    tag =
+        rw_hops_add(&worker->hop_records, tag,
+                    rw_hop_of(port, tx->sent_bytes, queued, (double)(int64_t)tx->kind->rate, now));
+    if (__builtin_expect(!tag, 0))
+        worker->out_of_memory = true;
+    return tag;
+}
+
 static inline uint32_t rw_packet_bytes(const rw_worker *worker, const rw_packet *packet) {
     return packet->header.payload + worker->header;
 }
@@ -167,16 +191,20 @@ static inline void rw_serialize(rw_transmitter *tx, uint32_t bytes, uint64_t byt
 }
 
 /* Schedules the arrival, at the neighbour, of the packet that has just been serialized. Returns
- * the copy that will arrive. */
-static inline rw_packet *rw_propagate(rw_worker *worker, const rw_transmitter *tx,
+ * the place for its copy. */
+static inline rw_packet *rw_place_for(rw_worker *worker, const rw_transmitter *tx,
                                       const rw_packet *packet) {
     rw_time at = tx->free_at + tx->kind->delay;
-    /* Nodes run a window alone only because nothing sent in it arrives in it. */
-    assert(at >= worker->calendar.start + worker->calendar.width);
     uint32_t node = tx->peer_node;
-    rw_packet *copy = __builtin_expect(node >= 1U << RW_NODE_BITS, 0)
-                          ? rw_worker_post_remote(worker, node, packet, at)
-                          : rw_calendar_post(&worker->calendar, node, at);
+    return __builtin_expect(node >= 1U << RW_NODE_BITS, 0)
+               ? rw_worker_post_remote(worker, node, packet, at)
+               : rw_calendar_post(&worker->calendar, node, at);
+}
+
+/* The same, and makes the copy. */
+static inline rw_packet *rw_propagate(rw_worker *worker, const rw_transmitter *tx,
+                                      const rw_packet *packet) {
+    rw_packet *copy = rw_place_for(worker, tx, packet);
     rw_copy_packet(copy, packet, tx->peer_port);
     return copy;
 }
@@ -190,6 +218,49 @@ rw_transmit(rw_worker *worker, rw_transmitter *tx, const rw_packet *packet, rw_t
     }
     rw_serialize(tx, rw_packet_bytes(worker, packet), tx->kind->byte_time, start);
     rw_propagate(worker, tx, packet);
+}
+
+/* The same for a packet that the caller has just written. */
+static inline __attribute__((always_inline)) void
+rw_transmit_fresh(rw_worker *worker, rw_transmitter *tx, const rw_packet *packet, rw_time start) {
+    if (__builtin_expect(tx->kind->slow_kinds >> packet->header.kind & 1, 0)) {
+        rw_transmit_slow_path(worker, tx, packet, start);
+        return;
+    }
+    rw_serialize(tx, rw_packet_bytes(worker, packet), tx->kind->byte_time, start);
+    rw_copy_fresh_packet(rw_place_for(worker, tx, packet), packet, tx->peer_port);
+}
+
+/* What is the same for all the packets that a port sends in one go. */
+typedef struct {
+    uint64_t byte_time;
+    rw_time lead;      /* Turns a time of leaving into one of arrival, from the window's start. */
+    uint64_t horizon;  /* The calendar's, or 0 if the neighbour is another worker's. */
+    rw_inbox *inboxes; /* The neighbour's. */
+} rw_outlet;
+
+static inline rw_outlet rw_outlet_of(const rw_worker *worker, const rw_transmitter *tx) {
+    const rw_calendar *calendar = &worker->calendar;
+    rw_outlet outlet = {tx->kind->byte_time, tx->kind->delay - calendar->start, 0, NULL};
+    if (tx->peer_node < 1U << RW_NODE_BITS) {
+        outlet.horizon = calendar->horizon;
+        outlet.inboxes = rw_calendar_inbox(calendar, 0, tx->peer_node);
+    }
+    return outlet;
+}
+
+/* As rw_transmit, for a packet of `bytes` that needs no slow path. Returns the copy that will
+ * arrive. */
+static inline __attribute__((always_inline)) rw_packet *
+rw_outlet_send(rw_worker *worker, rw_transmitter *tx, const rw_outlet *outlet,
+               const rw_packet *packet, uint32_t bytes, rw_time start) {
+    rw_serialize(tx, bytes, outlet->byte_time, start);
+    uint64_t ahead = (uint64_t)(tx->free_at + outlet->lead);
+    rw_packet *copy = __builtin_expect(ahead < outlet->horizon, 1)
+                          ? rw_calendar_post_near(&worker->calendar, outlet->inboxes, ahead)
+                          : rw_worker_post_anywhere(worker, tx, packet);
+    rw_copy_packet(copy, packet, tx->peer_port);
+    return copy;
 }
 
 /* Sends a packet ahead of any queue, as soon as the one being sent has left. */

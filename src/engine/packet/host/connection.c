@@ -15,8 +15,7 @@ static rw_queue_pair *open_pair(rw_host_group *host_group, rw_nic *nic, uint32_t
     const rw_model *model = host_group->worker->model;
     setup.tenant = (uint16_t)(job % model->network.switching.tenants);
     for (uint32_t left = ports; left; left &= left - 1, setup.ports++)
-        setup.line_rate +=
-            (double)rw_port_rate(&model->fabric, nic->first_port + rw_lowest_bit(left));
+        setup.line_rate += (double)nic->ports[rw_lowest_bit(left)].tx.kind->rate;
     rw_queue_pair *pair =
         calloc(1, sizeof *pair + rw_sender_state_size(setup.transport, setup.ports));
     rw_map_entry *entry = pair ? rw_map_add(&host_group->queue_pairs,

@@ -3,12 +3,16 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/clones.h"
+#include "base/select.h"
 #include "engine/packet/host/connection.h"
 #include "engine/packet/host/failover.h"
 #include "engine/packet/host/local.h"
 #include "engine/packet/host/nic.h"
 #include "engine/packet/host/pcie.h"
 #include "engine/packet/host/responder.h"
+
+enum { MANY_ENDS = 16, ENDS_AHEAD = 6 };
 
 /* Starts sending a transfer that has reached the GPU whose NIC sends it. Where PCIe is modelled,
  * the NIC fetches it first. */
@@ -109,7 +113,9 @@ static void receive(rw_host_group *host_group, const rw_packet *packet) {
     rw_nic *nic =
         &host_group->hosts
              ->nics[is_frame ? worker->model->fabric.ports[packet->port].device : packet->to];
-    rw_nic_catch_up(host_group, nic);
+    /* Data changes nothing that the NIC goes by. The responder catches it up if it replies. */
+    if (is_frame || rw_is_for_sender(&packet->header))
+        rw_nic_catch_up(host_group, nic);
     worker->absorbed += !is_frame;
     if (is_frame)
         rw_nic_handle_frame(host_group, nic, packet);
@@ -117,6 +123,27 @@ static void receive(rw_host_group *host_group, const rw_packet *packet) {
         rw_connection_receive(host_group, nic, &packet->header);
     else
         rw_responder_receive(host_group, nic, packet);
+}
+
+/* The table that holds the end of a packet's connection, and its key there. */
+static const rw_map *table_for(const rw_host_group *host_group, const rw_packet *packet,
+                               uint64_t *key) {
+    bool is_answer = rw_is_for_sender(&packet->header);
+    *key = rw_connection_key(rw_select(is_answer, packet->to, packet->from),
+                             packet->header.connection);
+    const rw_map *tables[] = {&host_group->responders, &host_group->queue_pairs};
+    return tables[is_answer];
+}
+
+/* A host group with many connections looks ahead in its arrivals. It fetches the table entry for a
+ * later one, and for a nearer one the queue pair or responder that such an entry holds. */
+static void prefetch_ends(const rw_host_group *host_group, const rw_arrival *arrivals) {
+    uint64_t key = 0;
+    const rw_map *table = table_for(host_group, arrivals[2 * ENDS_AHEAD].packet, &key);
+    rw_prefetch(table->entries + rw_map_home(table, key), 1);
+    table = table_for(host_group, arrivals[ENDS_AHEAD].packet, &key);
+    if (table->count)
+        rw_prefetch(table->entries[rw_map_home(table, key)].pointer, sizeof(rw_responder));
 }
 
 /* Lets each busy NIC send until the window's `end`, and drops the idle ones from the list. Returns
@@ -136,7 +163,8 @@ static rw_time finish_nics(rw_host_group *host_group, rw_time end) {
     return next;
 }
 
-rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_t count) {
+RW_CLONED rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals,
+                                    uint32_t count) {
     rw_worker *worker = host_group->worker;
     rw_time start = worker->calendar.start, end = start + worker->calendar.width;
     assert(host_group->now <= start);
@@ -144,12 +172,15 @@ rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals,
     if (host_group->epoch != worker->epoch)
         rw_connections_reroute(host_group);
     host_group->epoch = worker->epoch;
+    bool has_many_ends = host_group->responders.count > MANY_ENDS;
     for (uint32_t i = 0; i <= count; i++) {
         rw_time next = i < count ? start + arrivals[i].packet->offset : end;
         while (rw_heap_earliest(&host_group->timers) < next && !worker->out_of_memory)
             fire_timer(host_group);
         assert(next >= host_group->now);
         host_group->now = next;
+        if (i + 2 * ENDS_AHEAD < count && has_many_ends)
+            prefetch_ends(host_group, arrivals + i);
         if (i < count)
             receive(host_group, arrivals[i].packet);
     }

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/clones.h"
 #include "engine/packet/switch/pauses.h"
 
 static void mark_busy(rw_host_group *host_group, rw_nic *nic) {
@@ -94,7 +95,7 @@ static inline void serve_port(rw_host_group *host_group, rw_nic *nic, uint32_t i
     host_group->last_port = port;
     host_group->last_pair = pair;
     rw_sender_next(&pair->sender, &turn, &packet.header);
-    rw_transmit(worker, &port->tx, &packet, nic->now);
+    rw_transmit_fresh(worker, &port->tx, &packet, nic->now);
     worker->injected++;
     worker->counters[packet.header.flags & RW_RESENT ? RW_RETRANSMITTED : RW_DATA_PACKETS] +=
         packet.header.kind == RW_DATA;
@@ -146,8 +147,8 @@ static inline void send_until(rw_host_group *host_group, rw_nic *nic, uint32_t p
 }
 
 /* Flattening inlines the sender, and makes a copy of the loop for a NIC with one port. */
-__attribute__((flatten)) void rw_nic_send_until(rw_host_group *host_group, rw_nic *nic,
-                                                rw_time until) {
+RW_CLONED __attribute__((flatten)) void rw_nic_send_until(rw_host_group *host_group, rw_nic *nic,
+                                                          rw_time until) {
     if (nic->port_count == 1)
         send_until(host_group, nic, 1, until);
     else

@@ -26,12 +26,15 @@ void rw_nic_unschedule(rw_queue_pair *pair);
 void rw_nic_handle_frame(rw_host_group *host_group, rw_nic *nic, const rw_packet *frame);
 void rw_nic_free(rw_nic *nic);
 
-/* Sends a control packet, whose header and receiver are set, ahead of all data. */
+/* Sends a control packet, whose header and receiver are set, ahead of all data. The NIC must be
+ * caught up. */
 static inline void rw_nic_send_packet(rw_host_group *host_group, const rw_nic *nic, uint32_t port,
                                       rw_packet *packet) {
+    assert(nic->now == host_group->now);
     packet->from = nic->number;
     host_group->worker->injected++;
-    rw_transmit_next(host_group->worker, &nic->ports[port].tx, packet, host_group->now);
+    rw_transmitter *tx = &nic->ports[port].tx;
+    rw_transmit_fresh(host_group->worker, tx, packet, RW_MAX(tx->free_at, host_group->now));
 }
 
 static inline void rw_nic_send_control(rw_host_group *host_group, const rw_nic *nic, uint32_t port,

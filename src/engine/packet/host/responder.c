@@ -24,6 +24,7 @@ static rw_responder *responder_for(rw_host_group *host_group, const rw_packet *p
 }
 
 static void send_grant(rw_host_group *host_group, rw_nic *nic, const rw_responder *responder) {
+    rw_nic_catch_up(host_group, nic);
     rw_header grant = rw_pacer_statement(nic->pacer, &responder->account);
     rw_nic_send_control(host_group, nic, responder->port, responder->from, &grant);
 }
@@ -109,6 +110,7 @@ void rw_responder_receive(rw_host_group *host_group, rw_nic *nic, const rw_packe
     worker->counters[RW_REORDERED] += (outcome & RW_EARLY) != 0;
     if (outcome & RW_REPLY) {
         worker->counters[RW_ACKS] += reply.header.kind == RW_ACK;
+        rw_nic_catch_up(host_group, nic);
         rw_nic_send_packet(host_group, nic, responder->port, &reply);
     } else {
         rw_release_hops(worker, header);

@@ -138,7 +138,7 @@ static void send_packet(const rw_switch_context *ctx, const branch *b, rw_header
                         rw_time now) {
     rw_packet packet = {0, ctx->node->first_port + b->port, b->nics.from, b->nics.to, header};
     ctx->worker->injected++;
-    rw_switch_send(ctx, b->port, &packet, now);
+    rw_switch_send(ctx, &ctx->node->ports[b->port], &packet, now);
 }
 
 static void arm_timer(const rw_switch_context *ctx, const stream *s, branch *b) {

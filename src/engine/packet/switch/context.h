@@ -1,18 +1,11 @@
-/* What the files of a switch share while it runs a window. switch.c routes, queues.h queues and
- * sends, forwarding.c runs the forwarding policy, gse.c is what GSE adds to a leaf, and
- * aggregation.c sums for SHARP.
+/* What the files of a switch share while it runs a window. routing.h routes, queues.h queues and
+ * sends, batch.c does that for many packets at once, forwarding.c runs the forwarding policy, gse.c
+ * is what GSE adds to a leaf, and aggregation.c sums for SHARP.
  */
 #ifndef RW_ENGINE_PACKET_SWITCH_CONTEXT_H
 #define RW_ENGINE_PACKET_SWITCH_CONTEXT_H
 
 #include "engine/packet/switch/switch.h"
-
-/* A packet in a queue, with the time at which it joined and the index of the next one. */
-typedef struct {
-    rw_packet packet;
-    rw_time since;
-    uint32_t next;
-} rw_queued_packet;
 
 typedef struct rw_switch_context {
     rw_switch_node *node;
@@ -34,12 +27,12 @@ typedef struct rw_switch_context {
 } rw_switch_context;
 
 static inline rw_queued_packet *rw_queued_at(const rw_worker *worker, uint32_t index) {
-    return RW_POOL_AT(&worker->waiting, rw_queued_packet, index);
+    return worker->waiting.items + index;
 }
 
 /* Copies a packet into the pool and returns its index, or 0 when memory is short. */
 static inline uint32_t rw_store_packet(rw_worker *worker, const rw_packet *packet, rw_time now) {
-    uint32_t index = rw_pool_take(&worker->waiting, sizeof(rw_queued_packet));
+    uint32_t index = rw_packet_pool_take(&worker->waiting);
     if (!index) {
         worker->out_of_memory = true;
         return 0;
@@ -52,10 +45,11 @@ static inline uint32_t rw_store_packet(rw_worker *worker, const rw_packet *packe
 }
 
 /* Appends a packet of the pool to a queue, without a branch. */
-static inline void rw_queue_append(const rw_worker *worker, uint32_t *head, uint32_t *tail,
+static inline void rw_queue_append(rw_queued_packet *pool, uint32_t *head, uint32_t *tail,
                                    uint32_t index) {
-    uint32_t *links[] = {head, &rw_queued_at(worker, *tail)->next};
-    *links[*head != 0] = index;
+    uint32_t if_empty = -(uint32_t) !*head; /* Then item 0 takes the link, which nothing follows. */
+    pool[*tail & ~if_empty].next = index;
+    *head |= index & if_empty;
     *tail = index;
 }
 
@@ -76,11 +70,11 @@ static inline uint64_t rw_switch_backlog(const rw_switch_context *ctx, uint32_t 
 bool rw_switch_admit(const rw_switch_context *ctx, const rw_packet *packet, rw_time now);
 /* Routes and sends a packet: one admitted as above, or a control packet of the switch's own. */
 void rw_switch_forward(const rw_switch_context *ctx, const rw_packet *packet, rw_time now);
+/* The same for a packet whose port is known. */
+void rw_switch_send(const rw_switch_context *ctx, rw_switch_port *port, const rw_packet *packet,
+                    rw_time now);
 /* Ends a packet of a SHARP tree here, and returns its link credit. */
 void rw_switch_absorb(const rw_switch_context *ctx, const rw_packet *packet, rw_time now);
-/* Sends a packet of a SHARP tree by a port, which counts from the switch's first. */
-void rw_switch_send(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
-                    rw_time now);
 /* Drops an admitted packet. */
 void rw_switch_discard(const rw_switch_context *ctx, const rw_packet *packet, rw_drop_reason reason,
                        rw_time now);

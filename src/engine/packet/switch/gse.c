@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/clones.h"
+
 #define SEQUENCE_MASK ((1U << RW_SEQUENCE_BITS) - 1)
 #define NIC_BITS 24
 
@@ -118,7 +120,7 @@ static bool hold(const rw_switch_context *ctx, rw_ring *ring, uint32_t place,
  * pool. */
 static rw_packet take_held(const rw_switch_context *ctx, uint32_t index) {
     rw_packet packet = rw_queued_at(ctx->worker, index)->packet;
-    rw_pool_give(&ctx->worker->waiting, index, sizeof(rw_queued_packet));
+    rw_packet_pool_give(&ctx->worker->waiting, index);
     assert(ctx->node->gse->packets > 0);
     ctx->node->gse->packets--;
     return packet;
@@ -366,7 +368,8 @@ static void receive_signal(const rw_switch_context *ctx, const rw_packet *packet
     send_granted(ctx, s, now);
 }
 
-bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
+RW_CLONED __attribute__((flatten)) bool rw_gse_receive(const rw_switch_context *ctx,
+                                                       const rw_packet *packet, rw_time now) {
     bool is_signal = packet->header.kind >= RW_GSE_REQUEST;
     if (!is_signal && packet->header.kind != RW_DATA)
         return false;

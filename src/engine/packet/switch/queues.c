@@ -67,7 +67,7 @@ void rw_drop_or_trim(const rw_switch_context *ctx, rw_switch_port *port, const r
         if (tenant)
             tenant->queued_bytes -= freed;
         ctx->node->buffer.free += freed;
-        *last = (rw_queued_packet){*arrival, now, 0};
+        *last = (rw_queued_packet){*arrival, .since = now};
     }
     if (ctx->switching->overflow != RW_TRIM || victim.header.kind != RW_DATA) {
         rw_worker_drop(ctx->worker, &port->tx, &victim, RW_DROP_QUEUE);
@@ -115,9 +115,9 @@ void rw_switch_absorb(const rw_switch_context *ctx, const rw_packet *packet, rw_
                          rw_packet_bytes(ctx->worker, packet), 0, now);
 }
 
-void rw_switch_send(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
-                    rw_time now) {
-    forward(ctx, &ctx->node->ports[port], packet, true, now);
+__attribute__((noinline)) void rw_switch_send(const rw_switch_context *ctx, rw_switch_port *port,
+                                              const rw_packet *packet, rw_time now) {
+    forward(ctx, port, packet, true, now);
 }
 
 void rw_switch_discard(const rw_switch_context *ctx, const rw_packet *packet, rw_drop_reason reason,

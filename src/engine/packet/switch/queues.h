@@ -92,12 +92,22 @@ RW_HOT void release(const rw_switch_context *ctx, const rw_packet *packet, rw_ti
         rw_send_pfc_frame(ctx->outlined, in, RW_NONE, now);
 }
 
+/* A plain switch draws a mark from the port and the time, and not from its own stream. So the order
+ * in which its ports are caught up changes no result. */
+RW_HOT rw_rng mark_stream(const rw_worker *worker, const rw_transmitter *tx, rw_time now) {
+    return (rw_rng){worker->mark_salt + tx->peer_port * RW_GOLDEN + (uint64_t)now};
+}
+
+RW_HOT void count_marks(rw_worker *worker, rw_switch_port *port, uint32_t marks) {
+    worker->counters[RW_MARKS] += marks;
+    if (__builtin_add_overflow(port->marks, marks, &port->marks))
+        worker->links[rw_port_number(worker, &port->tx)].marked += 1ULL << 32;
+}
+
 static inline void mark(const rw_switch_context *ctx, rw_switch_port *port, rw_packet *packet) {
     if (packet->header.kind != RW_DATA || packet->header.flags & RW_MARKED)
         return;
-    ctx->worker->counters[RW_MARKS]++;
-    if (!++port->marks)
-        ctx->worker->links[ctx->node->first_port + (port - ctx->node->ports)].marked += 1ULL << 32;
+    count_marks(ctx->worker, port, 1);
     packet->header.flags |= RW_MARKED;
 }
 
@@ -109,7 +119,7 @@ RW_HOT void depart_control(const rw_switch_context *ctx, rw_switch_port *port, b
     port->control_packets--;
     port->control_streak += ctx->worker->header & -(uint32_t)data_waits;
     rw_transmit(ctx->worker, &port->tx, &w->packet, port->tx.free_at);
-    rw_pool_give(&ctx->worker->waiting, index, sizeof *w);
+    rw_packet_pool_give(&ctx->worker->waiting, index);
 }
 
 RW_HOT void depart_data(const rw_switch_context *ctx, rw_switch_port *port) {
@@ -130,7 +140,9 @@ RW_HOT void depart_data(const rw_switch_context *ctx, rw_switch_port *port) {
         behind = tenants_at(ctx, port)[w->packet.header.tenant].queued_bytes -= bytes;
         rw_take_from_tenants(ctx->outlined, port);
     }
-    if (rw_should_mark(&port->tx.kind->marker, behind, &ctx->node->rng))
+    rw_rng by_time = mark_stream(worker, &port->tx, now);
+    if (rw_should_mark(&port->tx.kind->marker, behind,
+                       ctx->node->is_plain ? &by_time : &ctx->node->rng))
         mark(ctx->outlined, port, &w->packet);
     if (!ctx->lossless)
         ctx->node->buffer.free += bytes;
@@ -141,7 +153,7 @@ RW_HOT void depart_data(const rw_switch_context *ctx, rw_switch_port *port) {
         release(ctx, &w->packet, now);
     assert(ctx->node->buffer.free <= ctx->node->buffer.shared);
     rw_transmit(worker, &port->tx, &w->packet, port->tx.free_at);
-    rw_pool_give(&worker->waiting, index, sizeof *w);
+    rw_packet_pool_give(&worker->waiting, index);
 }
 
 /* Sends the port's next packet. Control packets go first, but take at most half of the link while
@@ -206,10 +218,10 @@ RW_HOT void append(const rw_switch_context *ctx, rw_switch_port *port, bool cont
     if (has_tenants(ctx) && !control) {
         rw_tenant *tenant = &tenants_at(ctx, port)[packet->header.tenant];
         tenant->queued_bytes += bytes;
-        rw_queue_append(ctx->worker, &tenant->head, &tenant->tail, index);
+        rw_queue_append(ctx->worker->waiting.items, &tenant->head, &tenant->tail, index);
         rw_take_from_tenants(ctx->outlined, port);
     } else {
-        rw_queue_append(ctx->worker, &queue->head, &queue->tail, index);
+        rw_queue_append(ctx->worker->waiting.items, &queue->head, &queue->tail, index);
     }
     activate(node, port);
     if (ctx->coupled && !was_sending && can_send(ctx, port))

@@ -1,14 +1,17 @@
-/* Runs a switch for one window: routes each arrival, and hands it to a port (queues.h), to GSE or
- * to SHARP. */
+/* Runs a switch for one window: hands each arrival to a port (queues.h), to GSE or to SHARP. A busy
+ * plain switch is run by batch.c instead. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "engine/packet/switch/aggregation.h"
 #include "engine/packet/switch/gse.h"
 #include "engine/packet/switch/queues.h"
+#include "engine/packet/switch/routing.h"
 #include "fabric/paths.h"
 
 enum { RECORDS_AHEAD = 16 };
+/* A batch visits every port, which pays only with this many arrivals for each. */
+enum { LEAST_BATCH_PER_PORT = 3 };
 
 /* GSE's leaves draw from the switch's random stream between departures, so they are coupled if
  * departures draw from it too, for marks. */
@@ -19,7 +22,7 @@ static bool is_always_coupled(const rw_switching *switching) {
 }
 
 void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device,
-                    rw_switch_port *ports, uint32_t *active_ports) {
+                    rw_switch_port *ports, uint32_t *lists) {
     const rw_fabric *fabric = &model->fabric;
     const rw_switching *switching = &model->network.switching;
     rw_buffer_plan plan = rw_plan_buffer(switching, fabric, device);
@@ -35,9 +38,13 @@ void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device
         .rng = rw_rng_for(seed, RW_STREAM_SWITCH, device),
         .buffer = {(int64_t)plan.shared, (int64_t)plan.shared, switching->alpha},
     };
-    node->active_ports = active_ports;
-    node->is_plain = !is_always_coupled(switching) && !rw_is_lossless(switching) &&
-                     !switching->forwarding->select;
+    node->prefetched = lists;
+    node->active_ports = lists + node->port_count;
+    node->hashes = !switching->forwarding->select;
+    node->is_plain = !is_always_coupled(switching) && !rw_is_lossless(switching) && node->hashes;
+    node->least_batch = node->is_plain && plan.shared <= INT32_MAX
+                            ? node->port_count * LEAST_BATCH_PER_PORT
+                            : UINT32_MAX;
     for (uint32_t i = 0; i < node->port_count; i++)
         node->is_leaf |= rw_peer_device(fabric, node->first_port + i) < fabric->nics;
     for (uint32_t i = 0; switching->overflow == RW_PFC && i < node->port_count; i++) {
@@ -54,41 +61,19 @@ void rw_switch_free(rw_switch_node *node) {
     rw_aggregator_free(node->aggregator);
 }
 
-RW_HOT bool follows_policy(const rw_switch_context *ctx, const rw_header *header) {
-    return header->kind == RW_DATA ||
-           (header->kind == RW_SURVEY &&
-            rw_forwarding_has(ctx->switching, RW_FORWARDING_SOURCE_ROUTED));
-}
-
-/* Returns a packet's output port, or NULL if there is no route. group[0] is the number of
- * equal-cost next hops, and is 0 at the destination's leaf.
- *
- * The processor cannot predict whether a leaf sends a packet up or down, so both ports are computed
- * and one is selected without a branch. Reading group[1] of an empty group is safe, since some
- * other word always follows it. */
-RW_HOT rw_switch_port *route(const rw_switch_context *ctx, const rw_packet *packet,
-                             bool may_be_leaf, rw_time now) {
-    const rw_switch_node *node = ctx->node;
-    const rw_destination *to = &ctx->routes->destinations[packet->to];
-    const uint32_t *group = rw_routes_group(ctx->routes, &ctx->forwarding, to->edge);
-    uint64_t hash = rw_route_hash(packet->from, packet->to, packet->header.entropy, node->salt);
-    if (ctx->has_policy && group[0] > 1 && follows_policy(ctx, &packet->header))
-        return &node->ports[rw_select_port(ctx->outlined, packet, group, hash, now)];
-    uint32_t onward = group[1 + rw_scale_below(hash, group[0])];
-    if (!may_be_leaf)
-        return __builtin_expect(group[0] != 0, 1) ? &node->ports[onward] : NULL;
-    uint32_t first = to->last_hop[0] - node->first_port,
-             second = to->last_hop[1] - node->first_port;
-    uint32_t down = RW_MIN(first, second), is_last_hop = -(uint32_t)(group[0] == 0);
-    uint32_t out = (down & is_last_hop) | (onward & ~is_last_hop);
-    if (__builtin_expect(out < node->port_count, 1))
-        return &node->ports[out];
-    out = rw_routes_last_hop(ctx->routes, node->device, packet->to, hash);
-    return out == RW_NONE ? NULL : &node->ports[out - node->first_port];
-}
-
-void rw_switch_forward(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
-    forward(ctx, route(ctx, packet, true, now), packet, true, now);
+/* GSE calls this for every packet, nearly always in an uncoupled window. That case has its own copy
+ * of `forward`, with constant flags. */
+RW_CLONED void rw_switch_forward(const rw_switch_context *ctx, const rw_packet *packet,
+                                 rw_time now) {
+    rw_switch_port *port = route(ctx, packet, true, now);
+    if (ctx->coupled || !ctx->lossless) {
+        rw_switch_send(ctx, port, packet, now);
+        return;
+    }
+    rw_switch_context known = *ctx;
+    known.coupled = false;
+    known.lossless = true;
+    forward(&known, port, packet, true, now);
 }
 
 RW_HOT bool runs_gse(const rw_switch_context *ctx) {
@@ -153,18 +138,6 @@ RW_HOT rw_time finish_window(const rw_switch_context *ctx, rw_time last) {
     return next;
 }
 
-/* Hashed routes do not depend on the queues, and are quickest to compute for all arrivals in one
- * loop. */
-RW_HOT void route_all(const rw_switch_context *ctx, bool is_leaf, rw_arrival *restrict arrivals,
-                      uint32_t count) {
-    for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
-        if (has_link_frames(ctx) && rw_is_link_frame(a->packet))
-            continue;
-        a->egress = route(ctx, a->packet, is_leaf, 0);
-        rw_prefetch(a->egress, 1);
-    }
-}
-
 /* Sending a control packet early changes nothing, unless a link frame would have passed or paused
  * it, or its place in the queue would have made another one drop. */
 RW_HOT bool may_send_early(const rw_switch_context *ctx, const rw_arrival *arrivals,
@@ -175,16 +148,10 @@ RW_HOT bool may_send_early(const rw_switch_context *ctx, const rw_arrival *arriv
     return !has_frame && (uint64_t)count * ctx->worker->header < ctx->node->least_queue_limit;
 }
 
-/* Only data is stamped. For any other packet this fetches entry 0, to avoid a branch. */
-RW_HOT void prefetch_hop_records(const rw_worker *worker, const rw_packet *packet) {
-    uint32_t tag = packet->header.tag & -(uint32_t)(packet->header.kind == RW_DATA);
-    rw_prefetch(rw_hops_at(&worker->hop_records, tag), sizeof(rw_hops));
-}
-
 /* Runs one window. It is inlined into each of the four functions below with constant flags, so that
  * each keeps only the branches that it needs. */
 RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, bool coupled,
-                      rw_arrival *arrivals, uint32_t count) {
+                      const rw_arrival *arrivals, uint32_t count) {
     const rw_calendar *calendar = &ctx.worker->calendar;
     rw_time start = calendar->start;
     ctx.has_policy = has_policy;
@@ -197,16 +164,12 @@ RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, boo
     for (uint32_t i = 0; coupled && i < ctx.node->active_count; i++)
         if (can_send(&ctx, &ctx.node->ports[ctx.node->active_ports[i]]))
             rw_schedule_departure(ctx.outlined, &ctx.node->ports[ctx.node->active_ports[i]]);
-    if (!has_policy && ctx.node->is_leaf)
-        route_all(&ctx, true, arrivals, count);
-    else if (!has_policy)
-        route_all(&ctx, false, arrivals, count);
     uint32_t with_records = ctx.switching->signal == RW_HOP_RECORDS && count > RECORDS_AHEAD
                                 ? count - RECORDS_AHEAD
                                 : 0;
     for (const rw_arrival *a = arrivals; a < arrivals + count; a++) {
         if (a < arrivals + with_records)
-            prefetch_hop_records(ctx.worker, a[RECORDS_AHEAD].packet);
+            rw_prefetch_hop_record(ctx.worker, a[RECORDS_AHEAD].packet);
         assert(a->packet->offset < calendar->width);
         assert(a == arrivals || a[-1].packet->offset <= a->packet->offset);
         receive(&ctx, a, start + a->packet->offset);
@@ -214,40 +177,42 @@ RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, boo
     return finish_window(&ctx, start + calendar->width - 1);
 }
 
-RW_HOT rw_switch_context context_of(rw_switch_node *node, rw_worker *worker,
-                                    const rw_switch_context *outlined) {
-    const rw_routes *routes = worker->routes;
-    return (rw_switch_context){node,
-                               worker,
-                               &worker->model->network.switching,
-                               routes,
-                               routes->forwarding[node->device - routes->fabric->nics],
-                               .outlined = outlined};
+RW_HOT void route_all(const rw_switch_context *ctx, bool is_leaf, rw_arrival *restrict arrivals,
+                      uint32_t count) {
+    for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
+        a->egress = rw_is_link_frame(a->packet) ? NULL : route(ctx, a->packet, is_leaf, 0);
+        rw_prefetch(a->egress, 1);
+    }
 }
 
-void rw_switch_prefetch_egress(rw_switch_node *node, rw_worker *worker, const rw_packet *packet) {
+void rw_switch_route(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals,
+                     uint32_t count) {
+    if (!node->hashes)
+        return;
     const rw_switch_context ctx = context_of(node, worker, NULL);
-    if (!rw_is_link_frame(packet))
-        rw_prefetch(route(&ctx, packet, true, 0), 1);
+    if (node->is_leaf)
+        route_all(&ctx, true, arrivals, count);
+    else
+        route_all(&ctx, false, arrivals, count);
 }
 
-static RW_CLONED rw_time run_plain(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals,
-                                   uint32_t count) {
+static RW_CLONED rw_time run_plain(rw_switch_node *node, rw_worker *worker,
+                                   const rw_arrival *arrivals, uint32_t count) {
     const rw_switch_context ctx = context_of(node, worker, &ctx);
     return run_as(ctx, false, false, false, arrivals, count);
 }
 
-static RW_CLONED rw_time run_lossless(const rw_switch_context *ctx, rw_arrival *arrivals,
+static RW_CLONED rw_time run_lossless(const rw_switch_context *ctx, const rw_arrival *arrivals,
                                       uint32_t count) {
     return run_as(*ctx, false, true, false, arrivals, count);
 }
 
-static RW_CLONED rw_time run_with_policy(const rw_switch_context *ctx, rw_arrival *arrivals,
+static RW_CLONED rw_time run_with_policy(const rw_switch_context *ctx, const rw_arrival *arrivals,
                                          uint32_t count) {
     return run_as(*ctx, true, ctx->lossless, false, arrivals, count);
 }
 
-static RW_CLONED rw_time run_coupled(const rw_switch_context *ctx, rw_arrival *arrivals,
+static RW_CLONED rw_time run_coupled(const rw_switch_context *ctx, const rw_arrival *arrivals,
                                      uint32_t count) {
     return run_as(*ctx, ctx->has_policy, ctx->lossless, true, arrivals, count);
 }
@@ -270,28 +235,25 @@ static bool cannot_pause(const rw_switch_context *ctx, const rw_arrival *arrival
 
 /* In a lightly loaded fabric, most windows bring one packet to a switch with empty queues. If its
  * port is free, this sends it and returns true. */
-static RW_CLONED bool pass_through(rw_switch_node *node, rw_worker *worker,
-                                   const rw_packet *packet) {
-    const rw_switch_context ctx = context_of(node, worker, NULL);
-    rw_time now = worker->calendar.start + packet->offset;
-    rw_switch_port *port = route(&ctx, packet, true, now);
+RW_HOT bool pass_through(rw_worker *worker, const rw_arrival *arrival) {
+    rw_time now = worker->calendar.start + arrival->packet->offset;
+    rw_switch_port *port = arrival->egress;
     if (!port || port->tx.free_at > now)
         return false;
-    rw_transmit(worker, &port->tx, packet, now);
+    rw_transmit(worker, &port->tx, arrival->packet, now);
     return true;
 }
 
-rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals,
+rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
                       uint32_t count) {
-    if (count == 1 && node->is_plain && !node->active_count &&
-        pass_through(node, worker, arrivals->packet))
+    if (count == 1 && node->is_plain && !node->active_count && pass_through(worker, arrivals))
         return RW_NEVER;
     const rw_switching *switching = &worker->model->network.switching;
     bool is_ample = rw_buffer_is_ample(&node->buffer, (int64_t)count * switching->packet);
     if (node->is_plain && is_ample)
         return run_plain(node, worker, arrivals, count);
     rw_switch_context ctx = context_of(node, worker, &ctx);
-    ctx.has_policy = switching->forwarding->select != NULL;
+    ctx.has_policy = !node->hashes;
     ctx.lossless = rw_is_lossless(switching);
     ctx.coupled = node->pausing || is_always_coupled(switching) ||
                   !(is_ample || cannot_pause(&ctx, arrivals, count));

@@ -16,7 +16,12 @@ typedef struct {
 /* A packet that finds the port idle touches only its first cache line. */
 typedef struct {
     _Alignas(RW_CACHE_LINE) rw_transmitter tx;
-    rw_queue data, control;
+    union {
+        struct {
+            rw_queue data, control;
+        };
+        rw_queue queues[2]; /* By rw_is_control. */
+    };
     uint64_t data_bytes;
     uint32_t control_packets;
     /* When a control packet that was sent early starts to leave, from the start of this window, if
@@ -30,7 +35,11 @@ typedef struct {
     double queue_area;
     /* The lossless buffer of the packets that arrived on this port. With credit, its `shared` is
      * the credit not yet returned. */
-    rw_ingress ingress;
+    union {
+        rw_ingress ingress;
+        /* In a batch, which is never lossless: a data packet that has arrived, or 0. */
+        uint32_t last_joined;
+    };
 } rw_switch_port;
 
 typedef struct {
@@ -38,11 +47,14 @@ typedef struct {
     uint32_t device, first_port, port_count;
     uint32_t active_count;
     uint32_t *active_ports; /* The ports that may have packets queued. */
+    uint32_t *prefetched;   /* For each of those: the last packet prefetched from its data queue. */
 
-    bool is_leaf;     /* Some port faces a NIC. */
-    bool is_plain;    /* It is lossy, hashes, and need not be coupled while its buffer is ample. */
-    uint32_t pausing; /* How many neighbours it has paused. */
-    uint64_t salt;    /* Of its ECMP hash. */
+    bool is_leaf;  /* Some port faces a NIC. */
+    bool hashes;   /* It has no forwarding policy. */
+    bool is_plain; /* It is lossy, hashes, and need not be coupled while its buffer is ample. */
+    uint32_t least_batch;       /* The fewest arrivals that it runs as a batch, or UINT32_MAX. */
+    uint32_t pausing;           /* How many neighbours it has paused. */
+    uint64_t salt;              /* Of its ECMP hash. */
     uint64_t least_queue_limit; /* Of its ports. */
     rw_rng rng;
     rw_buffer buffer;
@@ -58,14 +70,32 @@ static inline bool rw_uses_most_ports(const rw_switch_node *node, uint32_t arriv
     return node->port_count <= RW_MIN(arrivals, RW_FEW_PORTS);
 }
 
-/* `ports` are zeroed. `active_ports` has room for the number of ports plus one. */
+/* Prefetches the next packet of each data queue. A queue is a linked list, so that is done a step
+ * at a time, with other work between. */
+static inline void rw_prefetch_deeper(const rw_switch_node *node, const rw_worker *worker) {
+    rw_queued_packet *pool = worker->waiting.items;
+    pool->next = 0; /* So a list that has ended stays at item 0. */
+    for (uint32_t *last = node->prefetched, *end = last + node->active_count; last < end; last++) {
+        *last = pool[*last].next;
+        rw_prefetch(pool + *last, 1);
+    }
+}
+
+/* The words of `active_ports` and `prefetched` that a switch needs. */
+static inline size_t rw_switch_list_words(size_t ports) {
+    return 2 * ports + 1;
+}
+
+/* `ports` are zeroed. `lists` has room for rw_switch_list_words. */
 void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device,
-                    rw_switch_port *ports, uint32_t *active_ports);
+                    rw_switch_port *ports, uint32_t *lists);
 void rw_switch_free(rw_switch_node *node);
-/* Prefetches the port that hashing would send a packet to. */
-void rw_switch_prefetch_egress(rw_switch_node *node, rw_worker *worker, const rw_packet *packet);
-/* Runs the current window, and returns when the switch next has work of its own. */
-rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals,
+/* Hashed routes do not depend on the queues. So if the switch hashes, this sets each arrival's
+ * `egress` ahead of its turn, and prefetches that port. */
+void rw_switch_route(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals, uint32_t count);
+/* Runs the current window with arrivals that rw_switch_route has seen, and returns when the switch
+ * next has work of its own. */
+rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
                       uint32_t count);
 
 #endif
