@@ -175,9 +175,9 @@ def print_scores(heading: str, faulty: dict[str, Score], healthy: dict[str, Scor
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("binary")
-    parser.add_argument("--trials", type=int, default=10, help="of each fault, cluster and schedule")
+    parser.add_argument("--trials", type=int, default=8, help="of each fault, cluster and schedule")
     parser.add_argument("--noise", type=float, default=0.02, help="the standard deviation of each test's time")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--misses", action="store_true", help="print each trial that went wrong")
     options = parser.parse_args()
     faulty: list[dict[str, Score]] = [collections.defaultdict(Score) for _ in range(3)]

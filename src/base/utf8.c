@@ -16,6 +16,11 @@ bool rw_is_utf8(const char *text) {
 
 void rw_make_printable(char *text) {
     while (*text) {
+        if (*text >= ' ' &&
+            *text <= '~') { /* Files of hundreds of megabytes are nearly all this. */
+            text++;
+            continue;
+        }
         int32_t code = 0;
         size_t length = rw_utf8_decode(text, &code);
         if (code >= 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC)

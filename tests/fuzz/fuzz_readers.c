@@ -10,6 +10,7 @@
 #include "sim/simulate.h"
 #include "study/journal.h"
 #include "study/nccl_log.h"
+#include "study/pairs/pairs.h"
 
 #define INPUT "input"
 #define SMALL "fabric: {hosts: 4, gpus_per_host: 2, hosts_per_leaf: 2, rails: true, spines: 2}\n"
@@ -96,6 +97,13 @@ static rw_status verify(const char *path) {
     return status;
 }
 
+static rw_status read_pair_logs(void) {
+    rw_pair_study study = {{.path = "s.yaml"}, ".", .collective = RW_COLLECTIVES};
+    rw_status status = rw_study_pairs(&study, &(rw_run_options){.threads = 1}, &diag);
+    rw_pair_study_free(&study);
+    return status;
+}
+
 static rw_status read_lldp(void) {
     return verify("leaf0.txt");
 }
@@ -132,6 +140,7 @@ static const struct {
      simulate},
     {"megatron", SMALL "engine: flow\njobs: [{megatron: " INPUT "}]", {INPUT}, simulate},
     {"nccl_log", "", {INPUT}, read_log},
+    {"pair_logs", SMALL, {INPUT}, read_pair_logs},
     {"journal", "", {"runs-0.csv"}, read_journal},
     {"manifest", "", {RW_MANIFEST_NAME}, read_manifest},
     {"lldp", SMALL, {"leaf0.txt"}, read_lldp},

@@ -1,8 +1,12 @@
-/* Fails each allocation of a plan and a wiring check in turn. */
+/* Fails each allocation in turn: of a plan, a wiring check, a cabled fabric and a search for
+ * suspects. */
+#include <sys/stat.h>
+
 #include "plan/export/switch_setup.h"
 #include "plan/figures.h"
 #include "plan/found.h"
 #include "plan/loading.h"
+#include "study/pairs/pairs.h"
 #include "support.h"
 
 static long countdown = -1;
@@ -86,4 +90,62 @@ static void lack_of_memory__is_reported_or_changes_nothing(void **state) {
     assert_int_equal(fclose(out), 0);
 }
 
-RUN_TESTS(TEST(lack_of_memory__is_reported_or_changes_nothing))
+static void fail_each_allocation(rw_status (*work)(rw_diag *diag)) {
+    static rw_diag diag;
+    long failing = 0;
+    do {
+        countdown = failing++;
+        diag.warning_count = 0;
+        if (work(&diag) != RW_OK)
+            assert_string_equal(diag.error, "out of memory");
+    } while (countdown < 0);
+    countdown = -1;
+}
+
+static rw_status load_cabled_fabric(rw_diag *diag) {
+    rw_scenario *scenario = NULL;
+    RW_TRY(rw_scenario_load_without_jobs(&(rw_scenario_source){.path = "s.yaml"}, &scenario, diag));
+    assert_int_equal(scenario->model.fabric.nics, 6);
+    assert_int_equal(scenario->model.fabric.cables.count, 6);
+    rw_scenario_free(scenario);
+    return RW_OK;
+}
+
+static void cabled_fabric__reports_a_lack_of_memory(void **state) {
+    assert_int_equal(mkdir("seen", 0700), 0);
+    write_file("s.yaml", "fabric: {file: seen, add_links: [[a, b]]}\n");
+    write_file("seen/list.csv",
+               "a_device,a_port,b_device,b_port\nn1,ib0,a,1\nn1,ib1,b,1\nn1,bmc,m,1\n");
+    write_file("seen/n2.txt", "lldp.ib0.chassis.name=a.dc\nlldp.ib0.port.ifname=2\n"
+                              "lldp.ib1.chassis.name=b\nlldp.ib1.port.mac=02:00:00:00:00:01\n");
+    write_file("seen/ib.txt",
+               "Switch 8 \"S-01\" # \"MF0;a:X/U1\"\n[3] \"H-02\"[1] # \"n3 ib0\" 4xNDR\n");
+    fail_each_allocation(load_cabled_fabric);
+}
+
+static rw_status find_suspects(rw_diag *diag) {
+    rw_pair_study study = {{.path = "s.yaml"}, "logs", .collective = RW_ALLGATHER};
+    rw_status status = rw_study_pairs(&study, &(rw_run_options){.threads = 1}, diag);
+    if (status == RW_OK)
+        assert_string_equal(study.suspects.items[0].part.name, "host2");
+    rw_pair_study_free(&study);
+    return status;
+}
+
+/* Each host's 500 MB take 11 ms, and twice that with host2. */
+static void search_for_suspects__reports_a_lack_of_memory(void **state) {
+    char text[RW_MESSAGE_BYTES] = "";
+    for (int host = 0; host < 3; host++)
+        rw_append(text, sizeof text,
+                  "# Rank 0 Pid 1 on host%d device 0\n# Rank 1 Pid 1 on host%d device 0\n"
+                  "1000000000 125000000 float none -1 %s 0\n",
+                  host, (host + 1) % 3, host ? "22000 45.45 22.73" : "11000 90.91 45.45");
+    assert_int_equal(mkdir("logs", 0700), 0);
+    write_file("s.yaml", "fabric: {hosts: 3}\n");
+    write_file("logs/all.txt", text);
+    fail_each_allocation(find_suspects);
+}
+
+RUN_TESTS(TEST(lack_of_memory__is_reported_or_changes_nothing),
+          TEST(cabled_fabric__reports_a_lack_of_memory),
+          TEST(search_for_suspects__reports_a_lack_of_memory))

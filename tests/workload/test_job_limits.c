@@ -79,7 +79,7 @@ static void counted_gpus__are_those_that_are_read(void **state) {
         const rw_scenario *s =
             load("fabric: {hosts: 48}\njobs: [{collective: barrier, gpus: %s}]", lists[i])
                 ->scenario;
-        assert_int_equal(rw_count_gpus(s->job_settings[0].gpus, 48),
+        assert_int_equal(rw_count_gpus(s->job_settings[0].gpus, &s->model.fabric),
                          s->model.workload.jobs[0].ranks);
     }
 }

@@ -217,9 +217,61 @@ static uint32_t lines_in(const char *text, size_t length) {
     return lines;
 }
 
+/* If the line begins one of lldpd's bulky members that no reader uses, the length of its key. */
+static size_t unused_key_length(const char *line) {
+    static const char *const keys[] = {
+        "\"capability\": ", "\"mgmt-ip\": ",  "\"mgmt-iface\": ",  "\"ttl\": ",
+        "\"advertised\": ", "\"lldp-med\": ", "\"unknown-tlvs\": "};
+    for (size_t i = 0; *line == '"' && i < RW_LENGTH(keys); i++) {
+        size_t length = line[1] == keys[i][1] ? strlen(keys[i]) : 0;
+        if (length && !strncmp(line, keys[i], length) &&
+            (line[length] == '[' || line[length] == '{'))
+            return length;
+    }
+    return 0;
+}
+
+/* The end of the list or object at `text`, or NULL if it has none. Adds its lines to `lines`. */
+static const char *end_of_value(const char *text, size_t *lines) {
+    bool in_string = false;
+    for (size_t depth = 0; *(text += strcspn(text, "\n\"\\[]{}")); text++) {
+        *lines += *text == '\n';
+        if (*text == '"')
+            in_string = !in_string;
+        else if (*text == '\\')
+            text += text[1] == '"' || text[1] == '\\';
+        else if (!in_string && (*text == '[' || *text == '{'))
+            depth++;
+        else if (!in_string && *text != '\n' && !--depth)
+            return text + 1;
+    }
+    return NULL;
+}
+
+/* Parsing is most of the time that a large fabric takes to load, and indentation and unused members
+ * are most of lldpd's bytes. This removes both in place, and keeps each line's number. */
+static void strip_bulk(char *text) {
+    char *to = text;
+    for (const char *from = text; *(from += strspn(from, " "));) {
+        size_t key = unused_key_length(from), lines = 0;
+        const char *end = key ? end_of_value(from + key, &lines) : NULL;
+        size_t kept = end ? key : strcspn(from, "\n");
+        kept += !end && from[kept];
+        memmove(to, from, kept);
+        to += kept;
+        from = end ? end : from + kept;
+        if (end) {
+            *to++ = '0';
+            to = (char *)memset(to, '\n', lines) + lines;
+        }
+    }
+    *to = '\0';
+}
+
 /* A file may hold several documents in a row. lldpd copies a neighbour's bytes into its strings
  * unchecked, so control characters and invalid UTF-8 are replaced before parsing. */
 rw_status rw_read_lldp_json(rw_lldp_reader *r, char *text) {
+    strip_bulk(text);
     for (char *line = text; *line;) {
         char *end = line + strcspn(line, "\n\t"), kept = *end;
         *end = '\0';

@@ -10,6 +10,8 @@
 /* A plan's own names, which state the NIC. */
 #define NUMBERED_PORT "nic[0-9]*p[0-9]*"
 
+enum { USUAL_GPUS = 8 };
+
 size_t rw_card_name_length(const char *port) {
     const char *mark = NULL;
     if (rw_name_matches(NUMBERED_PORT, port))
@@ -70,7 +72,18 @@ static uint32_t group_by_planes(rw_cable_graph *g, uint32_t *sets) {
         planes += !earlier;
         nics = RW_MAX(nics, earlier + 1);
     }
-    return nics > 1 && nics * planes == g->slots ? nics : group_in_order(g, g->slots);
+    /* Eight ports whose halves lead apart are more often eight rails under two sets of spines. */
+    bool is_plausible = g->slots > USUAL_GPUS || networks[0].value != networks[1].value;
+    if (nics == 1 || planes == 1 || nics * planes != g->slots || !is_plausible ||
+        2 * networks[0].lead < g->hosts.count)
+        return group_in_order(g, g->slots);
+    if (!g->options->host.gpus && !g->options->host.nics)
+        rw_note(
+            g, RW_NOTE_ASSUMED, g->whole,
+            "a host's %u ports lead into %u separate networks, so they are taken as %u NICs with "
+            "a port in each plane; fabric.gpus_per_host or nics_per_host can say otherwise",
+            g->slots, planes, nics);
+    return nics;
 }
 
 /* A host that has one port for each GPU uses each as a NIC, even if two are on one card. */
