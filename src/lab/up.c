@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/text_file.h"
 #include "base/tokenizer.h"
 #include "lab/down.h"
@@ -67,6 +68,10 @@ static rw_status write_copy(const char *path, const char *name, rw_atomic_files 
     char *text = NULL;
     if (!path)
         return RW_OK;
+    if (rw_is_folder(path))
+        return rw_fail_at(diag, ((rw_where){path, 0}),
+                          "a lab keeps a copy of its fabric's file, and this is a folder; give the "
+                          "cables.csv that plan writes from it");
     RW_TRY(rw_atomic_files_open(files, name, diag));
     RW_TRY(rw_read_text_file(path, RW_NOWHERE, RW_MAX_DATA_FILE_BYTES, &text, diag));
     fputs(text, files->out);

@@ -1,12 +1,10 @@
 #include "scenario/fabric_keys.h"
 
-#include <stdlib.h>
-
 #include "fabric/bigraph.h"
 #include "fabric/cabling/cabling.h"
-#include "fabric/rewiring.h"
 #include "fabric/topology_file.h"
 #include "scenario/core_count.h"
+#include "scenario/link_keys.h"
 #include "scenario/nvlink_keys.h"
 #include "scenario/oversubscription.h"
 
@@ -330,76 +328,6 @@ static rw_status build_bigraph(rw_fabric_settings *s, rw_fabric *fabric, rw_diag
     return rw_bigraph_build(&bigraph, fabric, rw_where_given(&s->section, "hosts"), diag);
 }
 
-static rw_status read_link(const rw_fabric_settings *s, const rw_node *node, rw_named_cable *cable,
-                           rw_diag *diag) {
-    const rw_node *part = node->first;
-    if (node->kind != RW_LIST || node->count < 2 || node->count > 4 || !*part->text ||
-        !*part->next->text)
-        return rw_fail_at(diag, node->where, "write a link as [a, b] or [a, b, rate, latency]");
-    *cable = (rw_named_cable){{part->text, part->next->text}, .where = node->where};
-    bool to_host =
-        rw_gpu_named(cable->ends[0]) != RW_NONE || rw_gpu_named(cable->ends[1]) != RW_NONE;
-    uint64_t rate = to_host ? s->host_link : s->fabric_link, latency = (uint64_t)s->latency;
-    part = part->next->next;
-    if (part)
-        RW_TRY(rw_read_quantity(part, "rate", RW_RATE, RW_MIN_RATE, RW_MAX_RATE, &rate, diag));
-    if (part && part->next)
-        RW_TRY(rw_read_quantity(part->next, "latency", RW_TIME, RW_MIN_LATENCY, RW_MAX_LATENCY,
-                                &latency, diag));
-    cable->link = (rw_link){rate, (rw_time)latency, 0};
-    return RW_OK;
-}
-
-/* `links` may be NULL. The caller frees `list->items`, also on failure. */
-static rw_status read_links(const rw_fabric_settings *s, const rw_node *links, rw_cable_list *list,
-                            rw_diag *diag) {
-    if (!links || rw_node_is_empty(links))
-        return RW_OK;
-    if (links->kind != RW_LIST)
-        return rw_fail_at(diag, links->where, "%s must be a list, as in [[leaf0, spine0]]",
-                          links->key);
-    list->items = RW_NEW(rw_named_cable, links->count);
-    if (!list->items)
-        return rw_fail_memory(diag);
-    for (const rw_node *node = links->first; node; node = node->next)
-        RW_TRY(read_link(s, node, &list->items[list->count++], diag));
-    return RW_OK;
-}
-
-static rw_status build_custom(const rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) {
-    if (!s->links || s->links->kind != RW_LIST)
-        return rw_fail_at(
-            diag, rw_where_given(&s->section, "links"),
-            "a custom fabric needs a list of links, as in 'links: [[gpu0, a], [gpu1, a]]'");
-    rw_cable_list list = {0};
-    rw_status status = read_links(s, s->links, &list, diag);
-    rw_custom custom = {list.items,
-                        list.count,
-                        {.gpus = 1, .nics = 1, .pcie = s->clos.host.pcie},
-                        s->switch_latency};
-    if (s->nvlink_domain > 1) {
-        custom.host.nvlink = s->clos.host.nvlink;
-        custom.host.latency = s->clos.host.latency;
-    }
-    if (status == RW_OK)
-        status = rw_custom_build(&custom, fabric, s->links->where, diag);
-    free(list.items);
-    return status;
-}
-
-static rw_status rewire(const rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) {
-    rw_cable_list added = {0}, removed = {0};
-    rw_status status = read_links(s, s->add_links, &added, diag);
-    if (status == RW_OK)
-        status = read_links(s, s->remove_links, &removed, diag);
-    if (status == RW_OK && (added.count || removed.count))
-        status =
-            rw_rewire(fabric, &added, &removed, rw_where_given(&s->section, "add_links"), diag);
-    free(added.items);
-    free(removed.items);
-    return status;
-}
-
 static rw_status preset_hosts(rw_fabric_settings *s, const char *defaults, rw_diag *diag) {
     RW_TRY(rw_section_preset(&s->section, "nvlink=3600Gbps", diag));
     RW_TRY(rw_section_preset(&s->section, defaults, diag));
@@ -463,7 +391,7 @@ static rw_status build(rw_fabric_settings *s, rw_fabric *fabric, rw_diag *diag) 
         s->fabric_link = s->host_link;
     RW_TRY(kind & CLOS      ? generate(s, fabric, diag)
            : kind & BIGRAPH ? build_bigraph(s, fabric, diag)
-                            : build_custom(s, fabric, diag));
+                            : rw_build_listed_fabric(s, fabric, diag));
     rw_section_settle(section,
                       DESCRIBED | UNRATED_CABLES | kind | settle_hosts(s, fabric) |
                           (kind & GENERATED ? OWN_HOSTS : 0) | (s->clos.spines ? HAS_SPINES : 0) |
@@ -480,7 +408,7 @@ rw_status rw_read_fabric(const rw_node *map, rw_fabric_settings *s, rw_fabric *f
         RW_TRY(rw_section_preset(&s->section, "gpu=ideal", diag));
     RW_TRY(rw_read_ratio(s, diag));
     RW_TRY(build(s, fabric, diag));
-    RW_TRY(rewire(s, fabric, diag));
+    RW_TRY(rw_change_links(s, fabric, diag));
     fabric->gpu = rw_gpu_at(s->gpu);
     return rw_shape_domains(s, fabric, diag);
 }

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/formatted.h"
+#include "fabric/cabling/cabling.h"
 #include "plan/loading.h"
 #include "study/diagnosis.h"
 #include "study/fitting.h"
@@ -97,9 +98,33 @@ static rw_status count_own_ranks(rw_predictor *p, const rw_node *job, rw_collect
     return RW_OK;
 }
 
+/* A fabric with the operator's names has the test on the hosts that ran it, and not on its first.
+ */
+static void move_to_named_hosts(rw_explanation *e, const rw_nccl_log *log, const rw_fabric *fabric,
+                                rw_rank_layout *layout, rw_diag *diag) {
+    uint32_t *hosts = layout->logged_hosts, each = fabric->host.gpus;
+    if (!fabric->cabling || layout->listed_hosts != layout->hosts)
+        return;
+    for (uint32_t i = 0; i < layout->hosts; i++) {
+        const char *name = log->host_names[hosts[i]];
+        hosts[i] = rw_cabled_host_named(fabric->cabling, name);
+        if (hosts[i] == RW_NONE) {
+            rw_warn(diag, (rw_where){e->log, 0},
+                    "the fabric has no host '%.60s', so the test is predicted on its first hosts",
+                    name);
+            return;
+        }
+    }
+    for (size_t i = 0; i < (size_t)layout->groups * layout->ranks; i++)
+        layout->placed[i].gpu =
+            hosts[layout->placed[i].gpu / each] * each + layout->placed[i].gpu % each;
+    e->first_nic = rw_nic_of_gpu(fabric, layout->placed[0].gpu);
+}
+
 /* Makes a job for each group of the log's ranks. */
-static rw_status make_jobs(rw_explanation *e, rw_predictor *p, const rw_nccl_sweep *sweep,
+static rw_status make_jobs(rw_explanation *e, rw_predictor *p, const rw_nccl_log *log,
                            const rw_scenario *design, rw_diag *diag) {
+    const rw_nccl_sweep *sweep = &log->sweep;
     const rw_node *job = own_job(design->top.jobs);
     if (!job)
         rw_predictor_set(p, "jobs", "[]");
@@ -119,10 +144,12 @@ static rw_status make_jobs(rw_explanation *e, rw_predictor *p, const rw_nccl_swe
         p->aggregation = sweep->aggregation;
         set_collective(p, job, e->collective);
         set_algorithm(e, p, sweep, design, diag);
-        if (!own_ranks)
+        if (!own_ranks) {
+            move_to_named_hosts(e, log, &design->model.fabric, &layout, diag);
             place_groups(&layout, p);
+        }
     }
-    free(layout.placed);
+    rw_rank_layout_free(&layout);
     return status;
 }
 
@@ -182,7 +209,7 @@ static rw_status predict_rows(rw_explanation *e, rw_predictor *p, rw_diag *diag)
 
 static rw_status explain(rw_explanation *e, rw_predictor *p, const rw_nccl_log *log,
                          const rw_scenario *design, rw_diag *diag) {
-    RW_TRY(make_jobs(e, p, &log->sweep, design, diag));
+    RW_TRY(make_jobs(e, p, log, design, diag));
     RW_TRY(rw_check_adopted_algorithm(e, p, diag));
     RW_TRY(copy_rows(e, &log->sweep, diag));
     size_t warnings = diag->warning_count;

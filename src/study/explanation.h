@@ -71,9 +71,10 @@ typedef struct {
     RW_VECTOR(rw_explained_row) rows;
     double link_share; /* Of the largest size's predicted time, what its busiest NIC needs. */
     rw_collective collective;
-    uint32_t groups; /* Collectives that ran at once. */
-    uint32_t ranks;  /* In each group. */
-    uint32_t hosts;  /* Of all groups. */
+    uint32_t groups;    /* Collectives that ran at once. */
+    uint32_t ranks;     /* In each group. */
+    uint32_t hosts;     /* Of all groups. */
+    uint32_t first_nic; /* The one that is slowed to try a suspect. */
     bool crosses_network;
     /* The next four fields are about the scenario as given, without fitted values. */
     rw_gap gap;

@@ -2,6 +2,7 @@
 #ifndef RW_STUDY_NCCL_LOG_H
 #define RW_STUDY_NCCL_LOG_H
 
+#include "base/arena.h"
 #include "base/diag.h"
 #include "base/units.h"
 #include "base/vector.h"
@@ -49,6 +50,8 @@ typedef struct {
     /* The first wrong value or error anywhere in the file, as a clause that starts with its line;
      * or empty. It is set even if the file is refused. */
     char failure[RW_LOG_FAILURE_BYTES];
+    const char **host_names; /* By a rank's `host`. The texts are in the arena. */
+    rw_arena arena;
 } rw_nccl_log;
 
 /* Of a file with several runs, takes those of one collective on the most ranks, and warns of the

@@ -27,8 +27,9 @@ static rw_status test_hypothesis(rw_diagnosis *d, const char *words) {
                           rw_largest_bandwidth(d, time));
 }
 
-static void slow_port(const rw_diagnosis *d, uint32_t port, uint32_t number, double share) {
+static void slow_port(const rw_diagnosis *d, uint32_t number, double share) {
     const rw_fabric *fabric = &d->design->model.fabric;
+    uint32_t nic = d->explanation->first_nic, port = fabric->first_port[nic] + number;
     rw_predictor *p = d->predictor;
     const char *fault =
         rw_arena_print(&p->arena, "faults.%zu", d->design->model.faults.list.count + number);
@@ -37,7 +38,7 @@ static void slow_port(const rw_diagnosis *d, uint32_t port, uint32_t number, dou
     for (int end = 0; fault && end < 2; end++) {
         rw_name_buffer name;
         rw_predictor_set(p, rw_arena_print(&p->arena, "%s.link.%d", fault, end), "%s",
-                         rw_device_name(fabric, end ? rw_peer_device(fabric, port) : 0, &name));
+                         rw_device_name(fabric, end ? rw_peer_device(fabric, port) : nic, &name));
         if (!p->out_of_memory)
             p->settings.items[p->settings.count - 1].literal = true;
     }
@@ -48,15 +49,16 @@ static rw_status try_slow_nics(rw_diagnosis *d) {
     static const char *const words[] = {"one rail at half rate, even on a single host (a cable at "
                                         "a lower speed, or one of two ports down)",
                                         "one rail at a quarter of its rate, even on a single host"};
+    uint32_t ports = rw_ports_of(&d->design->model.fabric, d->explanation->first_nic);
     for (uint32_t i = 0; i < RW_LENGTH(words); i++) {
-        for (uint32_t port = 0; port < rw_ports_of(&d->design->model.fabric, 0); port++)
-            slow_port(d, port, port, 0.5 / (1 + i));
+        for (uint32_t port = 0; port < ports; port++)
+            slow_port(d, port, 0.5 / (1 + i));
         RW_TRY(test_hypothesis(d, words[i]));
     }
     /* The others then share its traffic, which takes as long as a rail that is that much slower. */
     uint32_t nics = d->design->model.fabric.host.nics;
-    for (uint32_t port = 0; nics > 2 && port < rw_ports_of(&d->design->model.fabric, 0); port++)
-        slow_port(d, port, port, (nics - 1.0) / nics);
+    for (uint32_t port = 0; nics > 2 && port < ports; port++)
+        slow_port(d, port, (nics - 1.0) / nics);
     return nics > 2 ? test_hypothesis(d, "one NIC missing from a host") : RW_OK;
 }
 

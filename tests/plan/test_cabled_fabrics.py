@@ -235,6 +235,19 @@ class Cabled(Case):
         self.assertEqual([(e["kind"], e["ports"][0]) for e in errors],
                          [("missing", {"device": "dgx1", "port": "HCA-5"})])
 
+    def test_a_plan_and_its_check_keep_the_operators_names(self):
+        rows = [[f"r1 node{h}", "ens1np0", "tor", f"Ethernet{h}/1"] for h in (1, 2, 3)]
+        found = self.listed(rows, fabric={"remove_links": [["tor/Ethernet3/1", "r1 node3"]], "host_link": "100G",
+                                          "fabric_link": "400G", "add_links": [["r1 node3", "tor"]]})
+        self.assertEqual(found["fabric"]["cables"], 3)
+        self.assertLess(found["jobs"][0]["busbw_GBps"], 12.5)
+        self.plan({"file": "c.csv"})
+        self.assertEqual(self.cables()[0][0], ("r1 node1", "ens1np0"))
+        rows[0][3], rows[1][3] = rows[1][3], rows[0][3]
+        (self.dir / "now.csv").write_text("\n".join([HEADER, *map(",".join, rows)]))
+        self.assertIn("exchange the plugs in tor Ethernet2/1 and tor Ethernet1/1",
+                      self.railweave("verify", "s.yaml", "now.csv", status=1).stdout)
+
     def test_refusals_name_the_line(self):
         good = [["n1", "ens1", "sw", "swp1", 400], ["n2", "ens1", "sw", "swp2", 400]]
         for row, words in ((["n3", "ens1", "sw", "swp1", 400], "c.csv:4: sw swp1 already has another cable, on line 2"),

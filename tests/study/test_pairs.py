@@ -144,6 +144,11 @@ class Pairs(unittest.TestCase):
                          [])
         found = self.all_pairs(lambda a, b: 0.5 if {5, 10} & {a, b} else 1, name="DGX-{}")
         self.assertEqual(named(found["suspects"]), [("host", "DGX-10")])
+        for pair, verdict in (((5, 9), "normal"), ((4, 9), "slow")):
+            one = self.save([log(pair, 0.5, name="dgx-{}")]) / "0.out"
+            found = json.loads(self.railweave("explain", "s.yaml", one, "--json", status=0).stdout)
+            self.assertEqual(found["verdict"], verdict)
+        self.assertIn("one rail at half rate", " ".join(found["findings"]))
 
     def test_unknown_names_fill_the_fabric_by_their_numbers(self):
         logs = [log((a + 1, b + 1), 0.6 if 1 in (a // 4, b // 4) else 1, name="n{:03}") for a, b in PAIRS

@@ -333,6 +333,10 @@ rw_status rw_read_nccl_log(const char *path, rw_collective wanted, rw_nccl_log *
     free(text);
     if (status == RW_OK)
         status = choose_sweep(&runs, wanted, &log->sweep);
+    log->host_names = runs.hosts.items;
+    log->arena = runs.arena;
+    runs.hosts.items = NULL;
+    runs.arena = (rw_arena){0};
     rw_nccl_runs_free(&runs);
     return status;
 }
@@ -402,4 +406,6 @@ rw_status rw_read_nccl_tests(const char *path, rw_collective wanted, rw_test_tak
 void rw_nccl_log_free(rw_nccl_log *log) {
     free(log->sweep.rows.items);
     free(log->sweep.ranks.items);
+    free(log->host_names);
+    rw_arena_free(&log->arena);
 }

@@ -250,7 +250,7 @@ static rw_status lay_out_evenly(const rank_search *s, uint32_t stated) {
         rw_warn(s->diag, s->where,
                 "the log lists only %zu of its ranks, which are taken to be %u on %u host%s",
                 s->sweep->ranks.count, ranks, hosts, hosts == 1 ? "" : "s");
-    *layout = (rw_rank_layout){1, ranks, hosts, RW_NEW(rw_placed_rank, ranks)};
+    *layout = (rw_rank_layout){1, ranks, hosts, .placed = RW_NEW(rw_placed_rank, ranks)};
     if (!layout->placed)
         return rw_fail_memory(s->diag);
     for (uint32_t rank = 0; rank < ranks; rank++)
@@ -290,6 +290,15 @@ rw_status rw_lay_out_ranks(const rw_nccl_sweep *sweep, const char *path, const r
     *layout = (rw_rank_layout){0};
     rank_search s = {sweep, fabric, layout, .where = {path, 0}, .diag = diag};
     rw_status status = lay_out(&s, stated_ranks);
+    layout->listed_hosts = s.hosts.count;
+    layout->logged_hosts = RW_NEW(uint32_t, s.hosts.count);
+    for (const rw_map_entry *e = NULL; layout->logged_hosts && rw_map_next(&s.hosts, &e);)
+        layout->logged_hosts[e->number] = (uint32_t)e->key;
     free(s.hosts.entries);
-    return status;
+    return status == RW_OK && !layout->logged_hosts ? rw_fail_memory(diag) : status;
+}
+
+void rw_rank_layout_free(rw_rank_layout *layout) {
+    free(layout->placed);
+    free(layout->logged_hosts);
 }

@@ -14,11 +14,15 @@ typedef struct {
     uint32_t ranks;  /* In each group. */
     uint32_t hosts;  /* Of all groups. */
     rw_placed_rank *placed; /* groups x ranks entries, sorted by group and then by GPU. */
+    /* For each host, the `host` of its ranks in the sweep. Only the first `listed_hosts` are known,
+     * if the log lists only some ranks. */
+    uint32_t *logged_hosts, listed_hosts;
 } rw_rank_layout;
 
 /* `stated_ranks` is the number of GPUs that the scenario's job names, or 0. `path` is the log's,
- * for messages. The caller frees `placed`, also after a failure. */
+ * for messages. The caller frees the layout, also after a failure. */
 rw_status rw_lay_out_ranks(const rw_nccl_sweep *sweep, const char *path, const rw_fabric *fabric,
                            uint32_t stated_ranks, rw_rank_layout *layout, rw_diag *diag);
+void rw_rank_layout_free(rw_rank_layout *layout);
 
 #endif

@@ -77,8 +77,7 @@ static void describe_verdict(const rw_pair_study *study, const totals *n, char *
                   rw_suspect_kind_names[study->suspects.items->part.kind],
                   study->suspects.items->part.name, suspects > 1 ? "" : ".");
     if (suspects > 1)
-        rw_append(text, size, ", and there %s %zu more.", suspects == 2 ? "is" : "are",
-                  suspects - 1);
+        rw_append(text, size, ", the first of %zu.", suspects);
 }
 
 static void describe_level(const rw_pair_study *study, const totals *n, char *text, size_t size) {

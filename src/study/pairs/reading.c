@@ -40,24 +40,17 @@ static bool number_host(reader *r, const char *name, uint32_t *number) {
     return kept && rw_names_add(&r->numbers, 0, kept, *number) && RW_PUSH(*r->names, kept);
 }
 
-/* The layout numbers a run's hosts in the order in which it lists them. */
-static rw_status list_hosts(reader *r, const rw_nccl_test *run, rw_pair_test *test) {
-    const rw_nccl_sweep *sweep = run->sweep;
-    rw_map seen = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < sweep->ranks.count; i++) {
-        uint32_t place = seen.count, host = sweep->ranks.items[i].host;
-        ok = rw_map_add(&seen, host) != NULL;
-        if (ok && seen.count > place && place < test->host_count)
-            ok = number_host(r, run->host_names[host], &test->hosts[place]);
-    }
-    free(seen.entries);
-    if (ok && seen.count != test->host_count)
+static rw_status list_hosts(reader *r, const rw_nccl_test *run, const rw_rank_layout *layout,
+                            rw_pair_test *test) {
+    if (layout->listed_hosts != layout->hosts)
         return rw_fail_at(r->diag, test->where,
                           "this run names %u of its %u hosts; keep the whole list under 'Using "
                           "devices'",
-                          seen.count, test->host_count);
-    return ok ? RW_OK : rw_fail_memory(r->diag);
+                          layout->listed_hosts, layout->hosts);
+    for (uint32_t i = 0; i < layout->hosts; i++)
+        if (!number_host(r, run->host_names[layout->logged_hosts[i]], &test->hosts[i]))
+            return rw_fail_memory(r->diag);
+    return RW_OK;
 }
 
 static bool is_of_kind(const reader *r, const rw_test_kind *kind, const rw_pair_test *test,
@@ -92,7 +85,7 @@ static rw_status add_test(reader *r, const rw_nccl_test *run, const rw_rank_layo
     test.seats = test.hosts + layout->hosts;
     for (size_t i = 0; i < seats; i++)
         test.seats[i] = layout->placed[i].gpu;
-    RW_TRY(list_hosts(r, run, &test));
+    RW_TRY(list_hosts(r, run, layout, &test));
     while (test.kind < a->kinds.count && !is_of_kind(r, &a->kinds.items[test.kind], &test, sweep))
         test.kind++;
     if (test.kind == a->kinds.count &&
@@ -109,7 +102,7 @@ static rw_status take_run(void *context, const rw_nccl_test *run, rw_status stat
         status = rw_lay_out_ranks(run->sweep, r->path, r->analysis->fabric, 0, &layout, r->diag);
         status = status == RW_OK ? add_test(r, run, &layout) : status;
     }
-    free(layout.placed);
+    rw_rank_layout_free(&layout);
     return skip_refused(r, status);
 }
 
