@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     uint32_t host; /* Numbers the file's host names, in the order of their first use. */
     uint32_t rank, group, device;
+    uint32_t bus; /* Its GPU's PCI address as a number, or 0 if the log has none. */
 } rw_log_rank;
 
 /* One run of a test, or several runs that differ only in their results. */

@@ -16,10 +16,11 @@ PAIRS = list(itertools.combinations(range(12), 2))
 
 
 def log(hosts, share=1.0, devices=(0, 1), name="host{}", size=GIB):
+    """As under CUDA_VISIBLE_DEVICES, the devices are numbered from 0, and only their addresses tell which they are."""
     seats = [(name.format(host), device) for host in hosts for device in devices]
     factor = 1 - 1 / len(seats)
     lines = ["# Collective test starting: all_gather_perf", "# Using devices"]
-    lines += [f"#  Rank {rank} Group 0 Pid 9 on {host} device {device} [0x18] NVIDIA H100"
+    lines += [f"#  Rank {rank} Group 0 Pid 9 on {host} device {devices.index(device)} [0000:{device + 1}8:00] H100"
               for rank, (host, device) in enumerate(seats)]
     if share is None:
         return "\n".join([*lines, f"{seats[0][0]}: Test NCCL failure common.cu:1005 'remote process exited'\n"])

@@ -80,7 +80,8 @@ static rw_status read_devices(rw_nccl_runs *runs, const json_t *config) {
         for (uint64_t gpu = 0; gpu < (rank % gpus ? 1 : gpus); gpu++)
             RW_TRY(rw_add_log_rank(runs, rank + gpu, whole_at(device, "group"),
                                    text_of(json_object_get(device, "hostname")),
-                                   whole_at(device, "device") + gpu));
+                                   whole_at(device, "device") + gpu,
+                                   gpu ? "" : text_of(json_object_get(device, "device_hex"))));
     }
     return RW_OK;
 }

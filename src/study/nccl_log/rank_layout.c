@@ -124,7 +124,7 @@ static bool place_by_device(const rank_search *s) {
         if (rank->device >= per_host)
             return false;
         uint32_t host = (uint32_t)rw_map_find(&s->hosts, rank->host)->number;
-        placed[i] = (rw_placed_rank){rank->group, host * per_host + rank->device};
+        placed[i] = (rw_placed_rank){rank->group, host * per_host + rank->device, rank->bus};
     }
     qsort(placed, s->listed, sizeof *placed, compare_by_gpu);
     for (uint32_t i = 1; i < s->listed; i++)
@@ -141,7 +141,8 @@ static rw_status place_in_order(const rank_search *s) {
     for (uint32_t i = 0; fits && i < s->listed; i++) {
         const rw_log_rank *rank = &s->sweep->ranks.items[i];
         uint32_t host = (uint32_t)rw_map_find(&s->hosts, rank->host)->number;
-        s->layout->placed[i] = (rw_placed_rank){rank->group, host * per_host + taken[host]};
+        s->layout->placed[i] =
+            (rw_placed_rank){rank->group, host * per_host + taken[host], rank->bus};
         fits = taken[host]++ < per_host;
     }
     free(taken);

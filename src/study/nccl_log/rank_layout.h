@@ -7,6 +7,7 @@
 
 typedef struct {
     uint32_t group, gpu;
+    uint32_t bus; /* As in its rw_log_rank. */
 } rw_placed_rank;
 
 typedef struct {

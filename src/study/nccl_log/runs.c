@@ -1,6 +1,7 @@
 #include "study/nccl_log/runs.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -37,8 +38,16 @@ void rw_nccl_runs_free(rw_nccl_runs *runs) {
     rw_arena_free(&runs->arena);
 }
 
+/* The domain and the bus, which are what tells a host's GPUs apart. */
+static uint32_t bus_of(const char *address) {
+    char *end = NULL;
+    address += *address == '[';
+    unsigned long bus = isdigit((unsigned char)*address) ? strtoul(address, &end, 16) : 0;
+    return (uint32_t)(end && *end == ':' ? bus << 8 | strtoul(end + 1, NULL, 16) : bus);
+}
+
 rw_status rw_add_log_rank(rw_nccl_runs *runs, uint64_t rank, uint64_t group, const char *host,
-                          uint64_t device) {
+                          uint64_t device, const char *address) {
     if (rank >= RW_MAX_GPUS || device >= RW_MAX_GPUS)
         return rw_fail_at(runs->diag, runs->where, "this rank is over the limit of %d GPUs",
                           RW_MAX_GPUS);
@@ -53,7 +62,8 @@ rw_status rw_add_log_rank(rw_nccl_runs *runs, uint64_t rank, uint64_t group, con
             return rw_fail_memory(runs->diag);
         *number = (uint32_t)runs->hosts.count - 1;
     }
-    rw_log_rank added = {*number, (uint32_t)rank, (uint32_t)group, (uint32_t)device};
+    rw_log_rank added = {*number, (uint32_t)rank, (uint32_t)group, (uint32_t)device,
+                         bus_of(address)};
     uint32_t known = runs->listed_ranks.count;
     rw_map_entry *entry = rw_map_add(&runs->listed_ranks, rank);
     if (!entry)

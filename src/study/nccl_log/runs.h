@@ -84,9 +84,9 @@ static inline rw_nccl_run *rw_last_run(const rw_nccl_runs *runs) {
 rw_status rw_begin_run(rw_nccl_runs *runs);
 void rw_nccl_runs_free(rw_nccl_runs *runs);
 
-/* These add to the last run. */
+/* These add to the last run. `address` is the GPU's, as in "[0x18]" or "0000:18:00". */
 rw_status rw_add_log_rank(rw_nccl_runs *runs, uint64_t rank, uint64_t group, const char *host,
-                          uint64_t device);
+                          uint64_t device, const char *address);
 /* A row that cannot be used is counted as left out. */
 rw_status rw_add_log_row(rw_nccl_runs *runs, const rw_row_label *label,
                          const rw_row_timing *timing);

@@ -175,9 +175,12 @@ static rw_status read_rank(text_reader *r) {
     for (uint32_t at = rw_find_log_word(words, "device") + 2; at < words->count; at++)
         rw_append(gpu, sizeof gpu, "%s%s", *gpu ? " " : "", words->items[at]);
     rw_note_log_gpu(&rw_last_run(r->runs)->settings.setup, gpu);
+    /* The words lack all that was in brackets, as the GPU's address is. */
+    const char *device = strcasestr(r->quote, " device "),
+               *address = device ? strchr(device, '[') : NULL;
     return rw_add_log_rank(r->runs, number_after(words, "Rank"), number_after(words, "Group"),
                            rw_log_word(words, rw_find_log_word(words, "on") + 1),
-                           number_after(words, "device"));
+                           number_after(words, "device"), address ? address : "");
 }
 
 static rw_status read_program(text_reader *r, const char *name) {

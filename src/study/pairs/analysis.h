@@ -50,6 +50,8 @@ typedef RW_VECTOR(const char *) rw_logged_hosts;
 rw_status rw_read_pair_tests(rw_pair_analysis *analysis, rw_logged_hosts *names);
 /* Turns those into the fabric's hosts, and drops the tests of hosts that it lacks. */
 rw_status rw_match_logged_hosts(rw_pair_analysis *analysis, const rw_logged_hosts *names);
+/* Corrects the tests' seats by their GPUs' PCI addresses. */
+rw_status rw_identify_gpus(rw_pair_analysis *analysis);
 rw_status rw_predict_pair_tests(rw_pair_analysis *analysis);
 /* Sets each test's `excess`, its limits, and `is_slow`. */
 rw_status rw_judge_pair_tests(rw_pair_analysis *analysis);

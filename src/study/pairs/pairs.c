@@ -152,6 +152,7 @@ static rw_status analyse(rw_pair_analysis *a, rw_logged_hosts *names) {
     if (study->interrupted)
         return RW_OK;
     RW_TRY(rw_match_logged_hosts(a, names));
+    RW_TRY(rw_identify_gpus(a));
     RW_TRY(rw_predict_pair_tests(a));
     if (study->interrupted)
         return RW_OK;

@@ -20,6 +20,7 @@ typedef struct {
     uint32_t host_count, *hosts; /* The fabric's hosts, in the order of their ranks. */
     /* For each rank, group by group: its host's place in `hosts` x the GPUs of a host + its GPU. */
     uint32_t *seats;
+    uint32_t *buses; /* For each rank, its GPU's PCI address, or 0. */
     rw_time measured, predicted;
     /* The natural logarithm of its time over that expected, which is the prediction as corrected by
      * the healthy tests of its kind. */

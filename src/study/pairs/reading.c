@@ -78,13 +78,16 @@ static rw_status add_test(reader *r, const rw_nccl_test *run, const rw_rank_layo
         }
     if (test.size > RW_MAX_SIZE / sweep->aggregation)
         return rw_fail_at(r->diag, test.where, "this run's size is over the limit of 2^50 bytes");
-    test.hosts = rw_arena_take(&r->study->arena, (layout->hosts + seats) * sizeof *test.hosts);
+    test.hosts = rw_arena_take(&r->study->arena, (layout->hosts + 2 * seats) * sizeof *test.hosts);
     test.failure = *run->failure ? rw_arena_print(&r->study->arena, "%s", run->failure) : NULL;
     if (!test.hosts || (*run->failure && !test.failure))
         return rw_fail_memory(r->diag);
     test.seats = test.hosts + layout->hosts;
-    for (size_t i = 0; i < seats; i++)
+    test.buses = test.seats + seats;
+    for (size_t i = 0; i < seats; i++) {
         test.seats[i] = layout->placed[i].gpu;
+        test.buses[i] = layout->placed[i].bus;
+    }
     RW_TRY(list_hosts(r, run, layout, &test));
     while (test.kind < a->kinds.count && !is_of_kind(r, &a->kinds.items[test.kind], &test, sweep))
         test.kind++;
