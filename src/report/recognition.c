@@ -30,6 +30,7 @@ typedef struct {
     { name, start "*", NULL }
 #define SCENARIO_START "# Every setting that has an effect."
 #define DEVICE_START "? Written by railweave plan for "
+#define SONIC_START "{\n \"DEVICE_METADATA\": {\n  \"localhost\": {\"hostname\": \""
 
 static const file_kind run_files[] = {
     JSON_RESULT("result.json"),
@@ -75,7 +76,7 @@ static const file_kind plan_files[] = {
     TEXT("netbox/4-device-roles.csv", "name,slug,color"),
     TEXT("netbox/5-racks.csv", "site,name,status,"),
     TEXT("netbox/6-devices.csv", "site,name,role,"),
-    TEXT("netbox/7-interfaces.csv", "device,name,type,"),
+    TEXT("netbox/7-interfaces.csv", "device*,name,type,"),
     TEXT("netbox/8-cables.csv", "side_a_site,side_a_device,"),
     TEXT("hosts/addresses.csv", "device,interface,address,"),
     TEXT("switches/frr-daemons", "# As /etc/frr/daemons."),
@@ -84,7 +85,11 @@ static const file_kind plan_files[] = {
     TEXT("slurm/hosts.txt", ""),
     TEXT("switches/*.sh", DEVICE_START),
     TEXT("hosts/*.sh", DEVICE_START),
+    TEXT("hosts/sysctl.conf", "# As /etc/sysctl.d/"),
     TEXT("frr/*.conf", DEVICE_START),
+    TEXT("cumulus/*.yaml", DEVICE_START),
+    TEXT("netplan/*.yaml", DEVICE_START),
+    TEXT("sonic/*.json", SONIC_START),
 };
 
 /* The first of a command's files is its result file. A lone one in JSON may be the user's own
@@ -103,10 +108,14 @@ static const struct {
 };
 
 /* A device's file names the device, so a copy under another name does not pass. */
-static bool names_its_device(const char *path, const char *head) {
+static bool names_its_device(const char *path, const file_kind *kind, const char *head) {
+    bool is_sonic = !strcmp(kind->start, SONIC_START "*");
+    if (!is_sonic && strcmp(kind->start, DEVICE_START "*") != 0)
+        return true;
     const char *name = strrchr(path, '/') + 1;
-    rw_path line_end = rw_path_of("%.*s.\n", (int)(strrchr(name, '.') - name), name);
-    return !strncmp(head + strlen(DEVICE_START), line_end.text, strlen(line_end.text));
+    rw_path wanted =
+        rw_path_of("%.*s%s", (int)(strrchr(name, '.') - name), name, is_sonic ? "\"" : ".\n");
+    return !strncmp(head + strlen(kind->start) - 1, wanted.text, strlen(wanted.text));
 }
 
 static bool is_of_kind(const char *path, const file_kind *kind, struct statx *facts) {
@@ -123,7 +132,7 @@ static bool is_of_kind(const char *path, const file_kind *kind, struct statx *fa
     (void)close(file);
     return was_read && fnmatch(kind->start, head, FNM_NOESCAPE) == 0 &&
            (!kind->end || !strcmp(tail, kind->end)) &&
-           (strcmp(kind->start, DEVICE_START "*") != 0 || names_its_device(path, head));
+           names_its_device(path, kind, head);
 }
 
 static double seconds_after(struct statx_timestamp later, struct statx_timestamp earlier) {

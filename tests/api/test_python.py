@@ -100,6 +100,7 @@ class Results(Case):
         self.assertIn("ambiguous", str(self.refusal(scenario, {"jobs.0.tflops": "1.125"})))
         self.assertEqual(railweave.simulate(scenario), railweave.simulate(scenario, {"jobs.0.tflops": "1.1250"}))
 
+    @unittest.skipUnless(python_with("numpy"), "needs numpy")
     def test_numpy_values(self):
         self.script("""import numpy as np, pathlib, railweave
 def saved(load, hosts, gpus, rails):
@@ -108,7 +109,7 @@ def saved(load, hosts, gpus, rails):
     return pathlib.Path("out/scenario.yaml").read_text()
 wanted = saved(0.1, 8, [0, 1, 2], False)
 assert saved(np.float32(0.1), np.int64(8), np.arange(3), np.bool_(False)) == wanted
-assert saved(np.float64(0.1), np.float64(8), np.arange(3.0), np.array(False)) == wanted""", needs=["numpy"])
+assert saved(np.float64(0.1), np.float64(8), np.arange(3.0), np.array(False)) == wanted""", python_with("numpy"))
 
     def test_text_stays_text(self):
         rng = Random(1)

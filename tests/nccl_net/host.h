@@ -287,10 +287,13 @@ static inline void receive_one(void *receiver, size_t bytes) {
     free(space.data);
 }
 
-/* For messages within a sender's credit, which need not wait for their receive. */
+/* The send may wait for the receive, if the sender's credit is used up or its return is late. */
 static inline void pass_one(net_pair pair, size_t bytes) {
-    send_one(pair.sender, bytes);
+    net_buffer message = new_message(bytes, 0, bytes);
+    void *send = post_send(pair.sender, message);
     receive_one(pair.receiver, bytes);
+    assert_finishes(send, bytes);
+    free(message.data);
 }
 
 /* For /proc/self/task and /proc/self/fd. */

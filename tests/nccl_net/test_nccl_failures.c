@@ -162,21 +162,24 @@ static void busy_peer__is_not_dead_and_its_exit_is_noticed(void **state) {
     unsetenv("RAILWEAVE_DEAD_AFTER");
 }
 
+/* A message that fits the quicker path's window may never try the other, so they grow. */
+static void send_until_logged(net_pair pair, const char *text) {
+    for (size_t bytes = 1 << 18; !was_logged(text); bytes = RW_MIN(bytes + (1 << 16), 1U << 24))
+        pass_one(pair, bytes);
+}
+
 static void lose_a_path(void) {
     net_pair pair = open_pair();
     for (unsigned dead = 1; dead <= 2; dead++) {
-        const char *back = "0 of the 2 paths";
         pass_one(pair, 1 << 20);
         net.dead_sockets = dead;
-        while (!was_logged("1 of the 2 paths"))
-            pass_one(pair, 1 << 18);
+        send_until_logged(pair, "1 of the 2 paths");
         pass_one(pair, 1 << 20);
         pthread_mutex_lock(&nccl_log.lock);
         nccl_log.text[0] = '\0';
         pthread_mutex_unlock(&nccl_log.lock);
         net.dead_sockets = 0;
-        while (!was_logged(back))
-            pass_one(pair, 1 << 18);
+        send_until_logged(pair, "0 of the 2 paths");
     }
     close_pair(pair);
 }
