@@ -129,6 +129,18 @@ class Pairs(unittest.TestCase):
         self.assertEqual((found["verdict"], found["suspects"]), ("slow", []))
         self.assertIn("Slow throughout", found["findings"][0])
 
+    def test_a_slow_host_stands_out_where_the_scenario_understates_the_rate(self):
+        found = self.all_pairs(lambda a, b: 1 if 3 in (a, b) else 2)  # NICs of 800G, and one host at half of that.
+        self.assertEqual(named(found["suspects"]), [("host", "host3")])
+        self.assertAlmostEqual(found["suspects"][0]["share"], 0.5, delta=0.02)
+
+    def test_normal_tests_of_another_kind_do_not_turn_a_common_cause_into_suspects(self):
+        slow = [log(pair, 0.5) for pair in PAIRS]
+        for normal in ([log((host,), 8) for host in range(12)], [log((0, 1), size=GIB // 2)]):
+            found = self.explain(slow + normal)
+            self.assertEqual((found["verdict"], found["suspects"]), ("slow", []))
+            self.assertIn("Slow throughout", found["findings"][0])
+
     def test_failed_and_hung_tests_point_to_their_host(self):
         logs = [log(pair, None if 3 in pair else 1) for pair in PAIRS]
         logs[2] = logs[2][:logs[2].index("host0: Test")]

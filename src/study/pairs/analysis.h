@@ -17,6 +17,7 @@ typedef struct {
     double limit;  /* The most of log(measured / predicted) that the model's error accounts for. */
     double offset; /* That logarithm for the fastest tests. */
     uint32_t timed_tests;
+    bool is_slow_throughout; /* Even its fastest tests are slow, from a cause that all share. */
 } rw_test_kind;
 
 /* The bytes from one NIC to another. Each is its host's place in the test x the NICs of a host +

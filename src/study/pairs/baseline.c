@@ -28,13 +28,14 @@ static double median_of(const double *sorted, size_t count) {
     return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
-/* Starts near the least value that the model allows, and moves to the middle of the values around
- * it. `scratch` has room for `count`. */
-static cluster fastest_cluster(const double *sorted, size_t count, double limit, double *scratch) {
+/* Starts near the least value within `limit` of `level`, and moves to the middle of the values
+ * around it. `scratch` has room for `count`. */
+static cluster fastest_cluster(const double *sorted, size_t count, double level, double limit,
+                               double *scratch) {
     size_t start = 0;
-    while (start < count && sorted[start] < -limit)
+    while (start < count && sorted[start] < level - limit)
         start++;
-    start = start < count && sorted[start] <= limit ? start : 0;
+    start = start < count && sorted[start] <= level + limit ? start : 0;
     start += (count - start) * FASTEST_PERCENTILE / 100;
     cluster c = {sorted[start], LEAST_NOISE};
     /* One test that is faster than all others by chance is no cluster. */
@@ -66,12 +67,37 @@ static double spread_of(const rw_pair_analysis *a, const rw_pair_test *test) {
     return a->shapes.items[test->shape].spread;
 }
 
+/* Where the healthy values of a kind should lie. A few tests that beat the model are chance, and so
+ * may those be that it expects to be hindered. If a quarter of the unhindered ones do, the scenario
+ * understates the cluster, and a test that only meets its prediction is slow. */
+static double healthy_level(const rw_pair_analysis *a, uint32_t index, double *values) {
+    const rw_test_kind *kind = &a->kinds.items[index];
+    const rw_pair_test *first = a->study->tests.items, *end = first + a->study->tests.count;
+    double least = INFINITY;
+    size_t unhindered = 0, fast = 0;
+    for (const rw_pair_test *t = first; t < end; t++)
+        if (t->kind == index && !t->failure)
+            least = fmin(least, (double)t->predicted);
+    for (const rw_pair_test *t = first; t < end; t++) {
+        if (t->kind != index || t->failure || log((double)t->predicted / least) > RW_LEAST_EXCESS)
+            continue;
+        unhindered++;
+        if (log_ratio(t) < -kind->limit)
+            values[fast++] = log_ratio(t);
+    }
+    if (fast < 2 || 4 * fast < unhindered)
+        return 0;
+    qsort(values, fast, sizeof *values, rw_compare_reals);
+    return median_of(values, fast);
+}
+
 /* Tests whose times depend on a hash count only if there are no others, and then by their median.
  */
 static cluster healthy_cluster(const rw_pair_analysis *a, uint32_t index, double *values) {
     const rw_pair_test *tests = a->study->tests.items;
     rw_test_kind *kind = &a->kinds.items[index];
     size_t total = a->study->tests.count, steady = 0, count = 0;
+    double level = healthy_level(a, index, values);
     for (size_t i = kind->first_test; i < total; i++)
         if (tests[i].kind == index && !tests[i].failure) {
             kind->timed_tests++;
@@ -84,7 +110,7 @@ static cluster healthy_cluster(const rw_pair_analysis *a, uint32_t index, double
     if (!count)
         return (cluster){0, MODEL_NOISE};
     qsort(values, count, sizeof *values, rw_compare_reals);
-    return steady ? fastest_cluster(values, count, kind->limit, values + total)
+    return steady ? fastest_cluster(values, count, level, kind->limit, values + total)
                   : (cluster){median_of(values, count), LEAST_NOISE};
 }
 
@@ -98,19 +124,50 @@ static bool share_a_host(const rw_pair_study *study, uint32_t *tested) {
     return any && study->tested_hosts > study->tests.items[0].host_count;
 }
 
+static uint32_t first_leaf(const rw_fabric *f, uint32_t host) {
+    uint32_t nic = host * f->host.nics, port = f->first_port[nic];
+    return port < f->first_port[nic + 1] ? rw_peer_device(f, port) : RW_NONE;
+}
+
+/* Whether most of the tested hosts are in a test of the kind that stays on their own leaves. No one
+ * part can slow all of those. `last_kind` has, by host, 1 + the last kind that counted it. */
+static bool is_tested_locally(const rw_pair_analysis *a, uint32_t index, uint32_t *last_kind) {
+    const rw_pair_test *first = a->study->tests.items;
+    uint32_t hosts = 0;
+    for (const rw_pair_test *t = first; t < first + a->study->tests.count; t++) {
+        bool is_local = t->kind == index && !t->failure;
+        for (uint32_t k = 1; is_local && k < t->host_count; k++)
+            is_local = first_leaf(a->fabric, t->hosts[k]) == first_leaf(a->fabric, t->hosts[0]);
+        for (uint32_t k = 0; is_local && k < t->host_count; k++) {
+            hosts += last_kind[t->hosts[k]] != index + 1;
+            last_kind[t->hosts[k]] = index + 1;
+        }
+    }
+    return 2 * hosts > a->study->tested_hosts;
+}
+
 /* A kind whose fastest tests are slower than the model's error allows is judged by its prediction,
- * if something could then be singled out. Otherwise the cause is common to the whole cluster. */
+ * if something could then be singled out. Otherwise the cause is common to the whole cluster. Tests
+ * within a host say nothing of the network's level. `tested` has two zeroes for each host. */
 static void judge(rw_pair_analysis *a, cluster *clusters, double *values, uint32_t *tested) {
-    bool can_single_out = share_a_host(a->study, tested);
+    bool has_hub = share_a_host(a->study, tested), has_normal_kind = false;
     for (uint32_t i = 0; i < a->kinds.count; i++) {
         rw_test_kind *kind = &a->kinds.items[i];
         clusters[i] = healthy_cluster(a, i, values);
         kind->offset = clusters[i].centre;
-        can_single_out |= kind->timed_tests && kind->offset <= kind->limit;
+        has_normal_kind |= kind->timed_tests && kind->offset <= kind->limit &&
+                           a->study->tests.items[kind->first_test].host_count > 1;
     }
-    for (uint32_t i = 0; can_single_out && i < a->kinds.count; i++)
-        if (clusters[i].centre > a->kinds.items[i].limit)
+    for (uint32_t i = 0; i < a->kinds.count; i++) {
+        rw_test_kind *kind = &a->kinds.items[i];
+        if (kind->offset <= kind->limit)
+            continue;
+        bool is_networked = a->study->tests.items[kind->first_test].host_count > 1;
+        kind->is_slow_throughout = (is_networked && !has_normal_kind) ||
+                                   is_tested_locally(a, i, tested + a->fabric->hosts);
+        if (has_hub || !kind->is_slow_throughout)
             clusters[i] = (cluster){0, MODEL_NOISE};
+    }
     for (size_t i = 0; i < a->study->tests.count; i++) {
         rw_pair_test *test = &a->study->tests.items[i];
         const cluster *healthy = &clusters[test->kind];
@@ -126,7 +183,7 @@ static void judge(rw_pair_analysis *a, cluster *clusters, double *values, uint32
 rw_status rw_judge_pair_tests(rw_pair_analysis *a) {
     cluster *clusters = RW_NEW(cluster, a->kinds.count);
     double *values = RW_NEW(double, 2 * a->study->tests.count);
-    uint32_t *tested = RW_NEW(uint32_t, a->fabric->hosts);
+    uint32_t *tested = RW_NEW(uint32_t, 2ULL * a->fabric->hosts);
     bool ok = clusters && values && tested;
     if (ok)
         judge(a, clusters, values, tested);

@@ -28,12 +28,14 @@ rw_host_list rw_hosts_of_test(const rw_pair_study *study, const rw_pair_test *te
 typedef struct {
     uint32_t slow, failed, unexplained;
     const rw_pair_test *worst_unexplained;
-    const rw_test_kind *commonest; /* The kind with most timed tests, or NULL if all failed. */
+    /* The kind with most timed tests, of those that are slow throughout if any is; NULL if all
+     * tests failed. */
+    const rw_test_kind *commonest;
     bool is_slow_throughout;
 } totals;
 
 static totals add_up(const rw_pair_analysis *a) {
-    totals n = {.is_slow_throughout = true};
+    totals n = {0};
     for (size_t i = 0; i < a->study->tests.count; i++) {
         const rw_pair_test *test = &a->study->tests.items[i];
         n.slow += test->is_slow;
@@ -44,11 +46,12 @@ static totals add_up(const rw_pair_analysis *a) {
     }
     for (const rw_test_kind *kind = a->kinds.items; kind < a->kinds.items + a->kinds.count;
          kind++) {
-        if (kind->timed_tests > (n.commonest ? n.commonest->timed_tests : 0))
+        if (kind->is_slow_throughout == n.is_slow_throughout
+                ? kind->timed_tests > (n.commonest ? n.commonest->timed_tests : 0)
+                : kind->is_slow_throughout)
             n.commonest = kind;
-        n.is_slow_throughout &= !kind->timed_tests || kind->offset > kind->limit;
+        n.is_slow_throughout |= kind->is_slow_throughout;
     }
-    n.is_slow_throughout &= n.commonest != NULL;
     return n;
 }
 
