@@ -112,6 +112,27 @@ class Cabled(Case):
         rows[0][1], rows[1][1] = rows[1][1], rows[0][1]
         self.assertEqual(len(self.notes(self.listed(rows), "wrong_plane")), 2)
 
+    def four_rails(self, host="node", nic="mlx5_", leaf="leaf", spine="spine", port="swp"):
+        """8 hosts in 2 segments, under 8 leaves and 2 spines."""
+        rows = [[f"{host}{h}", f"{nic}{r}", f"{leaf}{h // 4 * 4 + r}", f"{port}{h}"]
+                for h in range(8) for r in range(4)]
+        return rows + [[f"{leaf}{n}", f"{port}{10 + s}", f"{spine}{s}", f"{port}{n}"] for n in range(8) for s in (0, 1)]
+
+    def test_misleading_words_and_ports_do_not_hide_the_switches(self):
+        for names in ({"leaf": "compute-l", "spine": "compute-s", "port": ""}, {"port": "ens"}, {"nic": "Ethernet"},
+                      {"leaf": "frontier-leaf", "spine": "frontier-spine"}):
+            self.assertEqual(self.shape(self.listed(self.four_rails(**names))), [[8, 2], 4, 1, 4, 1], names)
+
+    def test_most_hosts_may_each_lack_another_cable(self):
+        found = self.listed([row for i, row in enumerate(self.four_rails()) if i not in (0, 5, 10, 15, 16, 21)])
+        self.assertEqual((found["fabric"]["gpus"], found["fabric"]["cables"]), (32, 42))
+        self.assertEqual(len(self.notes(found, "missing")), 6)
+
+    def test_a_leaf_without_uplinks_is_a_mistake_and_no_other_network(self):
+        found = self.listed([row for row in self.four_rails() if row[0] != "leaf5"])
+        self.assertIn("leaf5 has no uplink", " ".join(found["warnings"]))
+        self.assertEqual(self.notes(found, "other_network"), [])
+
     def test_two_gpus_share_a_nic_if_one_has_no_cable(self):
         rows = [r for r in self.planned_rows(RAILS) if r[:2] != ["host0", "nic1p0"]]
         flows = [{"flows": [{"from": gpu, "to": gpu + 2, "size": "50MB"} for gpu in (0, 1)]}]

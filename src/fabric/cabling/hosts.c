@@ -62,7 +62,29 @@ static void choose_by_names(rw_cable_graph *g) {
     }
 }
 
-/* The usual number of cables is that of the hosts that have most of the cables among them. */
+/* Counts the ports' names that have a cable on over half of the servers. False when memory is
+ * short. */
+static bool count_usual_ports(rw_cable_graph *g, uint32_t *usual) {
+    uint32_t *servers_with = rw_arena_take(&g->arena, g->ports.count * sizeof *servers_with);
+    uint32_t servers = 0;
+    rw_names first_ports = {0};
+    bool ok = servers_with != NULL;
+    for (uint32_t i = 0; i < g->devices.count; i++)
+        servers += is_server(g, i);
+    for (uint32_t i = 0; ok && i < g->ports.count; i++) {
+        const rw_seen_port *port = &g->ports.items[i];
+        if (!port->name || port->cable == RW_NONE || !is_server(g, port->device))
+            continue;
+        const rw_name *first = rw_names_add(&first_ports, 0, port->name, i);
+        ok = first != NULL;
+        *usual += ok && ++servers_with[first->value] == servers / 2 + 1;
+    }
+    rw_names_free(&first_ports);
+    return ok;
+}
+
+/* The usual number of cables is that of the hosts that have most of the cables among them. It is
+ * more where most hosts lack one, but not the same one. */
 static rw_status count_slots(rw_cable_graph *g) {
     uint64_t cables[RW_MAX_GPUS_PER_HOST + 1] = {0};
     for (uint32_t i = 0; i < g->devices.count; i++) {
@@ -75,8 +97,12 @@ static rw_status count_slots(rw_cable_graph *g) {
         if (is_server(g, i))
             cables[device->degree] += device->degree;
     }
+    uint32_t usual_ports = 0;
+    if (!count_usual_ports(g, &usual_ports))
+        return rw_fail_memory(g->diag);
     for (uint32_t degree = 1; degree <= RW_MAX_GPUS_PER_HOST; degree++)
-        g->slots = cables[degree] && cables[degree] >= cables[g->slots] ? degree : g->slots;
+        if (cables[degree] && (cables[degree] >= cables[g->slots] || degree <= usual_ports))
+            g->slots = degree;
     if (!g->slots)
         return rw_fail_at(
             g->diag, g->whole,

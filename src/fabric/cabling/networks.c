@@ -14,7 +14,9 @@
 /* These are for management only on a device whose other ports are named differently. */
 #define ONBOARD_PORTS "eth[01] eno* em[0-9]"
 #define LATER_PORTS "eth[2-9]"
-#define OTHER_SWITCHES " mgmt* management oob* ipmi bmc inband front* stor storage* "
+#define OTHER_SWITCHES                                                                       \
+    " mgmt* management oob* ipmi bmc inband front frontend* frontleaf frontspine frontcore " \
+    "fronttor frontsw* stor storage* "
 
 /* A set of switches that cables join. */
 typedef struct {
@@ -147,12 +149,40 @@ static bool is_slow(const network *n, rw_rate main_rate) {
     return n->rate.value && n->rate.value <= main_rate / 2;
 }
 
+static bool has_switch_neighbour(const rw_cable_graph *g, uint32_t device) {
+    RW_FOR_CABLED_PORTS(port, g, device) {
+        if (rw_neighbour_at(g, port)->kind == RW_IS_SWITCH)
+            return true;
+    }
+    return false;
+}
+
+/* `is_joined` has, by family, whether a switch of it has a cable to another. A lone switch of such
+ * a family is more likely a leaf that has lost its uplinks than a network of its own. */
+static void note_lesser_network(rw_cable_graph *g, uint32_t device, const network *n,
+                                bool is_slower, const bool *is_joined) {
+    const char *name = g->devices.items[device].name;
+    if (!is_slower && is_joined[g->family_of[device]] && !has_switch_neighbour(g, device))
+        rw_note(g, RW_NOTE_FEW_UPLINKS, g->whole,
+                "%s has no uplink, so it is left out with its %u cables to hosts", name,
+                n->host_cables);
+    else
+        rw_note(g, RW_NOTE_OTHER_NETWORK, g->whole,
+                "the network of %s is apart from the rest, and its %u cables to hosts are %s; "
+                "fabric.nic_names can choose the hosts' ports",
+                name, n->host_cables, is_slower ? "slower" : "fewer");
+}
+
 static rw_status leave_out_lesser_networks(rw_cable_graph *g, uint32_t *sets, network *networks) {
     rw_rate main_rate = 0;
     uint32_t widest = 0;
     find_networks(g, sets, networks);
-    if (!find_main_rate(networks, g->devices.count, &main_rate))
+    bool *is_joined = rw_arena_take(&g->arena, g->devices.count);
+    if (!is_joined || !find_main_rate(networks, g->devices.count, &main_rate))
         return rw_fail_memory(g->diag);
+    for (uint32_t device = 0; device < g->devices.count; device++)
+        is_joined[g->family_of[device]] |=
+            g->devices.items[device].kind == RW_IS_SWITCH && has_switch_neighbour(g, device);
     for (const network *n = networks; n < networks + g->devices.count; n++)
         if (n->hosts && !is_slow(n, main_rate))
             widest = RW_MAX(widest, cables_per_host(n));
@@ -161,11 +191,7 @@ static rw_status leave_out_lesser_networks(rw_cable_graph *g, uint32_t *sets, ne
         if (!n->hosts || (!is_slow(n, main_rate) && 2 * cables_per_host(n) >= widest))
             continue;
         if (n == &networks[device])
-            rw_note(g, RW_NOTE_OTHER_NETWORK, g->whole,
-                    "the network of %s is apart from the rest, and its %u cables to hosts are %s; "
-                    "fabric.nic_names can choose the hosts' ports",
-                    g->devices.items[device].name, n->host_cables,
-                    is_slow(n, main_rate) ? "slower" : "fewer");
+            note_lesser_network(g, device, n, is_slow(n, main_rate), is_joined);
         rw_leave_out_device(g, device);
     }
     return RW_OK;

@@ -46,17 +46,72 @@ static rw_device_kind kind_by_name(const char *name) {
     return kind;
 }
 
-static void apply_names(rw_cable_graph *g) {
-    const char *patterns = g->options->host_names;
-    for (uint32_t i = 0; i < g->devices.count; i++) {
-        rw_seen_device *device = &g->devices.items[i];
-        if (!device->kind && patterns && rw_name_matches(patterns, device->name))
-            device->kind = RW_IS_HOST;
-        if (!device->kind)
-            device->kind = kind_by_ports(g, i);
-        if (!device->kind)
-            device->kind = kind_by_name(device->name);
+/* What the names of a device's ports, and its own, say that it is. */
+typedef struct {
+    rw_device_kind by_ports, by_name;
+} hint;
+
+/* Ports tell nothing where all are of one style, on devices that are named as both kinds. So it is
+ * with switches that run plain Linux. */
+static bool ports_are_alike(const rw_cable_graph *g, const hint *hints) {
+    bool has_ports[RW_IS_SWITCH + 1] = {false}, has_name[RW_IS_SWITCH + 1] = {false};
+    for (const hint *h = hints; h < hints + g->devices.count; h++) {
+        has_ports[h->by_ports] = true;
+        has_name[h->by_name] |= h->by_ports != RW_IS_UNKNOWN;
     }
+    return has_ports[RW_IS_HOST] != has_ports[RW_IS_SWITCH] && has_name[RW_IS_HOST] &&
+           has_name[RW_IS_SWITCH];
+}
+
+static bool seems_host(const rw_cable_graph *g, const hint *hints, uint32_t device) {
+    rw_device_kind kind = g->devices.items[device].kind;
+    return (kind ? kind : hints[device].by_name) == RW_IS_HOST;
+}
+
+/* Hosts that are cabled to each other have neighbours of their own family, or of several. */
+static bool serves_a_family(const rw_cable_graph *g, const hint *hints, uint32_t device) {
+    uint32_t previous = RW_NONE;
+    bool serves = false;
+    RW_FOR_CABLED_PORTS(port, g, device) {
+        uint32_t far = rw_far_seen_port(g, port)->device;
+        if (g->family_of[far] == g->family_of[device])
+            return false;
+        if (!seems_host(g, hints, far))
+            continue;
+        serves |=
+            previous != RW_NONE && previous != far && g->family_of[previous] == g->family_of[far];
+        previous = far;
+    }
+    return serves;
+}
+
+/* A word for a host tells nothing where a device with one serves other hosts. It is then the
+ * network's name, as in compute-l01. */
+static bool switches_have_host_words(const rw_cable_graph *g, const hint *hints) {
+    for (uint32_t i = 0; i < g->devices.count; i++)
+        if (!g->devices.items[i].kind && hints[i].by_name == RW_IS_HOST &&
+            serves_a_family(g, hints, i))
+            return true;
+    return false;
+}
+
+static void apply_names(rw_cable_graph *g, hint *hints) {
+    const char *patterns = g->options->host_names;
+    rw_seen_device *devices = g->devices.items;
+    for (uint32_t i = 0; i < g->devices.count; i++) {
+        if (!devices[i].kind && patterns && rw_name_matches(patterns, devices[i].name))
+            devices[i].kind = RW_IS_HOST;
+        if (!devices[i].kind)
+            hints[i] = (hint){kind_by_ports(g, i), kind_by_name(devices[i].name)};
+    }
+    bool names_first = ports_are_alike(g, hints);
+    for (uint32_t i = 0; i < g->devices.count; i++)
+        if (!devices[i].kind && !(names_first && hints[i].by_name))
+            devices[i].kind = hints[i].by_ports;
+    bool doubts_hosts = switches_have_host_words(g, hints);
+    for (uint32_t i = 0; i < g->devices.count; i++)
+        if (!devices[i].kind && !(doubts_hosts && hints[i].by_name == RW_IS_HOST))
+            devices[i].kind = hints[i].by_name;
 }
 
 static bool has_host_neighbour(const rw_cable_graph *g, uint32_t device) {
@@ -135,9 +190,10 @@ static uint32_t *name_families(rw_cable_graph *g) {
 rw_status rw_tell_hosts_from_switches(rw_cable_graph *g) {
     g->family_of = name_families(g);
     family *families = rw_arena_take(&g->arena, g->devices.count * sizeof *families);
-    if (!g->family_of || !families)
+    hint *hints = rw_arena_take(&g->arena, g->devices.count * sizeof *hints);
+    if (!g->family_of || !families || !hints)
         return rw_fail_memory(g->diag);
-    apply_names(g);
+    apply_names(g, hints);
     apply_structure(g, g->family_of, families);
     return RW_OK;
 }
