@@ -6,12 +6,10 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import os
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,27 +17,10 @@ import torch.distributed as dist
 from torch import Tensor
 from torch._C._distributed_c10d import Backend
 
-from .communicator import Communicator, sizes
+from .communicator import sizes
+from .meeting import join
 from .tensors import BITWISE, apart, dense, elements, expect, flat, moved_as, reduction, reduction_name, split_into
 from .work import PendingWork, Work, untraced
-
-
-def _gather(store: dist.Store, name: str, rank: int, ranks: int, mine: bytes) -> bytes:
-    store.set(f"railweave/{name}/{rank}", mine.hex())
-    if rank == 0:
-        store.set(f"railweave/{name}", b"".join(store.get(f"railweave/{name}/{other}") for other in range(ranks)))
-    return bytes.fromhex(store.get(f"railweave/{name}").decode())
-
-
-def _join(store: dist.Store, rank: int, ranks: int, timeout: timedelta) -> Communicator:
-    """The ranks meet through PyTorch's store, so the address only says which interfaces to use. What they publish
-    there holds public keys, from which the library derives secrets that never pass through the store."""
-    attempt = store.add(f"railweave/joins/{rank}", 1)
-    host = Path("/proc/sys/kernel/random/boot_id").read_bytes() + os.readlink("/proc/thread-self/ns/net").encode()
-    local = _gather(store, f"{attempt}/hosts", rank, ranks, host) == host * ranks
-    address = "127.0.0.1" if local else "::" if ":" in os.environ.get("MASTER_ADDR", "") else "0.0.0.0"
-    return Communicator(rank, ranks, address, timeout.total_seconds(),
-                        lambda peer_info: _gather(store, f"{attempt}/peers", rank, ranks, peer_info))
 
 
 def _only(items: Sequence[Any]) -> Any:
@@ -92,7 +73,7 @@ class ProcessGroup(_NoFeatures, dist.ProcessGroup):
         self._placeholder = _placeholder_backend(rank, size)  # C++ does not keep its Python half alive.
         self._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.CUSTOM, self._placeholder)
         self._store, self._name, self._description = store, "", ""
-        self._communicator = _join(store, rank, size, timeout)
+        self._communicator = join(store, rank, size, timeout)
         self._pending = PendingWork(self._communicator)
         weakref.finalize(self, self._pending.close)
         for text in self._communicator.warnings():

@@ -132,6 +132,20 @@ def waiting(rank):
     assert own() is None
 
 
+def restarts(rank):
+    """torchrun keeps its store for a job's next attempt. In the earlier ones here, only one rank came."""
+    store = dist.PrefixStore("kept", dist.group.WORLD.get_group_store())
+    for alone, text in ((2, "timeout"), (0, "rank 1 did not join"), (0, "rank 1 did not join")):
+        if rank == alone:
+            fails(text, lambda: railweave.ProcessGroup(store, rank, 3, timedelta(milliseconds=20)), dist.DistStoreError)
+        dist.barrier()
+    for _ in range(2):
+        tensor, group = torch.ones(1), railweave.ProcessGroup(store, rank, 3, timedelta(seconds=60))
+        group.allreduce(tensor).wait()
+        group.shutdown()
+        same(tensor, [3])
+
+
 def failures(rank):
     fails("cannot reduce torch.float32 by BOR", lambda: dist.all_reduce(torch.ones(1), dist.ReduceOp.BOR), ValueError)
     fails("any source", lambda: dist.recv(torch.zeros(1)), NotImplementedError)
@@ -158,5 +172,5 @@ def failures(rank):
 
 if __name__ == "__main__":
     dist.init_process_group("railweave")
-    for check in (reductions, movements, single_tensors, waiting, failures):
+    for check in (reductions, movements, single_tensors, waiting, restarts, failures):
         check(dist.get_rank())
