@@ -19,7 +19,8 @@ from torch._C._distributed_c10d import Backend
 
 from .communicator import sizes
 from .meeting import join
-from .tensors import BITWISE, apart, dense, elements, expect, flat, moved_as, reduction, reduction_name, split_into
+from .tensors import (BITWISE, apart, dense, elements, expect, flat, is_bitwise, moved_as, reduction, reduction_name,
+                      split_into)
 from .work import PendingWork, Work, untraced
 
 
@@ -142,28 +143,32 @@ class ProcessGroup(_NoFeatures, dist.ProcessGroup):
 
         return self._start(operation, arguments, conclude)
 
+    def _combine_bits(self, outputs: list[Tensor], tensor: Tensor, opts: Any, first: int = 0,
+                      earlier: Sequence[Work] = ()) -> Work:
+        """The library has no bitwise reductions. They are for a few flags, so every rank can gather them all.
+        `outputs` get the result's elements from `first` on."""
+        source, everyone = dense(tensor), tensor.new_empty(self.size(), tensor.numel())
+        combine, end = BITWISE[reduction_name(opts)], first + sum(output.numel() for output in outputs)
+
+        def conclude() -> list[Tensor]:
+            if outputs:
+                split_into(outputs, functools.reduce(combine, everyone[:, first:end]))
+            return [tensor for work in earlier for tensor in work.result()] + outputs
+
+        return self._start("allgather", [source, everyone, *elements(source)], conclude)
+
     def _allreduce_into(self, outputs: list[Tensor], result: Tensor, opts: Any) -> Work:
-        source, *how = reduction(result, opts)
-        return self._run("allreduce", outputs, result, source, result, result.numel(), *how)
+        if is_bitwise(result, opts):
+            return self._combine_bits(outputs, result, opts)
+        source, op = reduction(result, opts)
+        return self._run("allreduce", outputs, result, source, result, *elements(result), op)
 
     @_with_short_forms
     def allreduce(self, tensors: list[Tensor], opts: Any) -> Work:
         tensor = _only(tensors)
         if tensor.is_sparse and reduction_name(opts) == "SUM":
             return self._sum_sparse(tensor)
-        if reduction_name(opts) in BITWISE and not tensor.is_floating_point():
-            return self._combine_bits(tensor, BITWISE[reduction_name(opts)])
         return self._allreduce_into(tensors, dense(tensor), opts)
-
-    def _combine_bits(self, tensor: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Work:
-        """The library has no bitwise reductions. They are for a few flags, so every rank can gather them all."""
-        source, everyone = dense(tensor), tensor.new_empty(self.size(), tensor.numel())
-
-        def conclude() -> list[Tensor]:
-            split_into([tensor], functools.reduce(combine, everyone))
-            return [tensor]
-
-        return self._start("allgather", [source, everyone, *elements(source)], conclude)
 
     def _sum_sparse(self, tensor: Tensor) -> Work:
         """Gathers every rank's entries, as Gloo does. The call blocks until the ranks have shared their counts."""
@@ -191,8 +196,10 @@ class ProcessGroup(_NoFeatures, dist.ProcessGroup):
     @_with_short_forms
     def reduce(self, tensors: list[Tensor], opts: Any) -> Work:
         result = dense(_only(tensors))
-        source, *how = reduction(result, opts)
-        return self._run("reduce", tensors, result, source, result, result.numel(), *how, opts.rootRank)
+        if is_bitwise(result, opts):
+            return self._combine_bits(tensors if self.rank() == opts.rootRank else [], result, opts)
+        source, op = reduction(result, opts)
+        return self._run("reduce", tensors, result, source, result, *elements(result), op, opts.rootRank)
 
     @_with_short_forms
     def broadcast(self, tensors: list[Tensor], opts: Any) -> Work:
@@ -225,9 +232,11 @@ class ProcessGroup(_NoFeatures, dist.ProcessGroup):
     def _reduce_scatter_into(self, output: Tensor, tensor: Tensor, opts: Any, earlier: Sequence[Work]) -> Work:
         """The library's own in-place form would overwrite the input's other blocks, which PyTorch's backends keep."""
         expect([tensor], output, output.numel() * self.size())
-        source, *how = reduction(dense(tensor), opts)
+        if is_bitwise(tensor, opts):
+            return self._combine_bits([output], tensor, opts, self.rank() * output.numel(), earlier)
+        source, op = reduction(dense(tensor), opts)
         result = apart(dense(output), source)
-        return self._run("reducescatter", [output], result, source, result, result.numel(), *how, earlier=earlier)
+        return self._run("reducescatter", [output], result, source, result, *elements(result), op, earlier=earlier)
 
     @_with_short_forms
     def reduce_scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:
@@ -237,13 +246,15 @@ class ProcessGroup(_NoFeatures, dist.ProcessGroup):
         expect([parts[self.rank()]], output, output.numel())
         if all(part.numel() == output.numel() for part in parts):
             return self.reduce_scatter_single(output, flat(parts), opts)
+        if is_bitwise(output, opts):
+            return self._combine_bits(outputs, flat(parts), opts, sum(part.numel() for part in parts[:self.rank()]))
         # Parts of different sizes are each reduced to their owner.
         works: list[Work] = []
         for root, part in enumerate(parts):
-            source, *how = reduction(dense(part), opts)
+            source, op = reduction(dense(part), opts)
             result = apart(dense(output), source) if root == self.rank() else None
             works.append(self._run("reduce", outputs if root == self.rank() else [], result, source, result,
-                                   part.numel(), *how, root, earlier=works[:] if root == self.size() - 1 else ()))
+                                   *elements(part), op, root, earlier=works[:] if root == self.size() - 1 else ()))
         return works[-1]
 
     def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:

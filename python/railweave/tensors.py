@@ -15,6 +15,8 @@ TYPES = {torch.int8: 0, torch.uint8: 1, torch.bool: 1, torch.int16: 2, torch.uin
 REDUCTIONS = {"SUM": 0, "PREMUL_SUM": 0, "PRODUCT": 1, "MIN": 2, "MAX": 3, "AVG": 4}
 # A sum of bools could wrap, or be neither 0 nor 1.
 BOOL_REDUCTIONS = {"SUM": 3, "PRODUCT": 1, "MIN": 2, "MAX": 3}
+# Only these act on the real and imaginary parts separately.
+COMPLEX_REDUCTIONS = {name: REDUCTIONS[name] for name in ("SUM", "AVG")}
 BITWISE = {"BAND": torch.bitwise_and, "BOR": torch.bitwise_or, "BXOR": torch.bitwise_xor}
 BYTE = TYPES[torch.uint8]
 # A complex number moves as two real ones.
@@ -52,8 +54,8 @@ def apart(source: Tensor, result: Tensor, in_place_at: int | None = None) -> Ten
 
 
 def moved_as(tensor: Tensor) -> tuple[int, int]:
-    """For an operation that only moves data: how many of the library's elements make one of the tensor's, and their
-    type. The library compares the type between ranks."""
+    """How many of the library's elements make one of the tensor's, and their type. The library compares the type
+    between ranks."""
     if tensor.dtype in TYPES:
         return 1, TYPES[tensor.dtype]
     if tensor.dtype in COMPLEX_PARTS:
@@ -62,7 +64,7 @@ def moved_as(tensor: Tensor) -> tuple[int, int]:
 
 
 def elements(tensor: Tensor) -> tuple[int, int]:
-    """The count and type, for an operation that only moves data."""
+    """The count and type, in the library's elements."""
     parts, element_type = moved_as(tensor)
     return tensor.numel() * parts, element_type
 
@@ -71,15 +73,21 @@ def reduction_name(options: Any) -> str:
     return str(options.reduceOp.op.name) if options else "SUM"
 
 
-def reduction(tensor: Tensor, options: Any) -> tuple[Tensor, int, int]:
-    """The input to reduce, which is scaled for a pre-multiplied sum; its type; and the operation."""
-    name, known = reduction_name(options), BOOL_REDUCTIONS if tensor.dtype == torch.bool else REDUCTIONS
-    if tensor.dtype not in TYPES or name not in known or (name == "PREMUL_SUM" and not tensor.is_floating_point()):
+def is_bitwise(tensor: Tensor, options: Any) -> bool:
+    return reduction_name(options) in BITWISE and not tensor.is_floating_point() and not tensor.is_complex()
+
+
+def reduction(tensor: Tensor, options: Any) -> tuple[Tensor, int]:
+    """The input to reduce, which is scaled for a pre-multiplied sum, and the operation on its `elements`."""
+    name = reduction_name(options)
+    known = (COMPLEX_REDUCTIONS if tensor.is_complex() else BOOL_REDUCTIONS if tensor.dtype == torch.bool else
+             REDUCTIONS if tensor.dtype in TYPES else {})
+    if name not in known or (name == "PREMUL_SUM" and not tensor.is_floating_point()):
         raise ValueError(f"railweave cannot reduce {tensor.dtype} by {name}")
     if name == "PREMUL_SUM":
         # Only recent versions of PyTorch have the property `factor`.
         tensor = tensor.detach().clone().mul_(dist.ReduceOp.__getstate__(options.reduceOp)[1])
-    return tensor, TYPES[tensor.dtype], known[name]
+    return tensor, known[name]
 
 
 def expect(tensors: Sequence[Tensor], like: Tensor, count: int) -> None:

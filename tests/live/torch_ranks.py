@@ -50,6 +50,17 @@ def reductions(rank):
         flags = torch.tensor(9 + rank)
         dist.all_reduce(flags, op)
         same(flags, result)
+    flags = torch.tensor([1, 8, 64]) << rank
+    for output, parts in ((flags[:1].clone(), flags.split(1)), (flags[:rank].clone(), flags.split([0, 1, 2]))):
+        dist.reduce_scatter(output, list(parts), ops.BOR)
+        same(output, parts[rank] // 2**rank * 7)
+    dist.reduce(flags, 1, ops.BXOR)
+    same(flags, [(1, 7, 4)[rank] * bit for bit in (1, 8, 64)])
+    numbers, number = torch.tensor([1, 1j, 2 - 1j]) * rank, torch.zeros(1, dtype=torch.complex64)
+    dist.reduce_scatter_tensor(number, numbers, ops.AVG)
+    same(number, [(1, 1j, 2 - 1j)[rank]])
+    dist.reduce(numbers, 0)
+    assert rank or numbers.tolist() == [3, 3j, 6 - 3j]
     tensor.fill_(rank)
     dist.group.WORLD.allreduce(tensor, ops.MAX).wait()
     same(tensor, [2])
