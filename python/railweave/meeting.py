@@ -20,7 +20,7 @@ def _agree_on_meeting(store: dist.Store, rank: int, ranks: int, timeout: timedel
     ticket = store.add(f"tickets/{rank}", 1)
     if rank:
         store.wait([f"answers/{rank}/{ticket}"], timeout)
-        meeting = store.get(f"answers/{rank}/{ticket}").decode()
+        meeting: str = store.get(f"answers/{rank}/{ticket}").decode()
         store.set(f"{meeting}/present/{rank}", "1")
         return meeting
     meeting, absent = str(ticket), list(range(1, ranks))
