@@ -50,6 +50,9 @@ static void settings__come_from_each_launcher(void **state) {
     check_rank(SRUN "SLURM_STEP_NODELIST=gpu[007-009,12]-ib,login", 9, 16, "gpu007-ib");
     check_rank(SRUN "SLURM_STEP_NODELIST=r[3,5]n[10-11]", 9, 16, "r3n10");
     check_rank(SRUN "SLURM_STEP_NODELIST=a SLURM_STEP_NUM_NODES=1", 9, 16, "127.0.0.1");
+    check_rank("SLURM_PROCID=1 SLURM_NTASKS=2 SLURM_STEP_NODELIST=a,b", 1, 2, "a");
+    check_rank("SLURM_PROCID=1 SLURM_NTASKS=2 SLURM_STEP_NODELIST=a SLURM_STEP_NUM_NODES=1", 1, 2,
+               "127.0.0.1");
     assert_int_equal(read_with(TORCHRUN).settings.port, 4000);
     assert_int_equal(read_with(TORCHRUN "TORCHELASTIC_USE_AGENT_STORE=True").settings.port, 4001);
     assert_int_not_equal(read_with(SRUN "MASTER_ADDR=a SLURM_STEP_ID=0").settings.port,

@@ -21,16 +21,27 @@ static const rw_launcher_variables launchers[] = {
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", NULL, "SLURM_STEP_NUM_NODES", false},
 };
 
+/* A wrapper, such as a container's, may pass on only the better known of srun's variables. Its
+ * tasks must not each run alone. The step's nodes tell them from a batch script. */
+static const rw_launcher_variables wrapped_srun = {"SLURM_PROCID", "SLURM_NTASKS", NULL,
+                                                   "SLURM_STEP_NUM_NODES", false};
+
+static bool is_set(const rw_launcher_variables *launcher) {
+    return rw_variable(launcher->world_rank) && rw_variable(launcher->world_size);
+}
+
 const rw_launcher_variables *rw_find_launcher(void) {
     for (size_t i = 0; i < RW_LENGTH(launchers); i++)
-        if (rw_variable(launchers[i].world_rank) && rw_variable(launchers[i].world_size))
+        if (is_set(&launchers[i]))
             return &launchers[i];
-    return NULL;
+    return rw_variable("SLURM_STEP_NODELIST") && is_set(&wrapped_srun) ? &wrapped_srun : NULL;
 }
 
 /* An outer launcher's placement counts only if it started as many tasks as there are ranks, as with
  * `srun --mpi=pmi2`. A script that calls srun once for each host has steps of one node each. */
 bool rw_launcher_uses_one_host(const rw_launcher_variables *launcher) {
+    if (launcher == &wrapped_srun)
+        return rw_variable_is(launcher->hosts, "1");
     const char *world_size = rw_variable(launcher->world_size);
     for (const rw_launcher_variables *l = launcher; l < launchers + RW_LENGTH(launchers); l++) {
         if (!rw_variable_is(l->world_size, world_size))
