@@ -1,5 +1,6 @@
 """railweave lab, with real FRR and lldpd. All traffic stays in the lab's own namespaces."""
 import contextlib
+import glob
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "plan"))
@@ -161,7 +163,8 @@ class Lab(Case):
     def test_a_start_that_is_cut_short_leaves_nothing(self):
         """After a crash `down` cleans up, and after an interrupt `up` itself does."""
         def find_daemon():
-            for pid_file in Path("/run/railweave").glob(f"*/devices/{switch}/frr/zebra.pid"):
+            # Unlike Path.glob, this bears another lab's removal.
+            for pid_file in map(Path, glob.glob(f"/run/railweave/*/devices/{switch}/frr/zebra.pid")):
                 with contextlib.suppress(ValueError, OSError):
                     self.name, self.daemon = pid_file.parts[3], int(pid_file.read_text())
                     return True
@@ -206,6 +209,19 @@ class Lab(Case):
             self.eventually(lambda: self.reaches("host1", "10.1.0.2"), True)
             self.lab("repair", leaf)
             self.eventually(lambda: self.next_hops("spine0", "10.1.0.2"), 2)
+
+
+class TwoAtOnce(unittest.TestSuite):
+    """A lab mostly waits for its daemons' timers, so the small ones run beside the large one."""
+
+    def run(self, result):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda test: test(result), self))
+        return result
+
+
+def load_tests(loader, classes, pattern):
+    return TwoAtOnce(test for tests in classes for test in tests)
 
 
 if __name__ == "__main__":

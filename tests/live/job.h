@@ -66,17 +66,23 @@ static inline json_t *counters_of(const job_rank *me) {
     return counters;
 }
 
+/* True counts as 1. */
+static inline json_int_t number_in(const json_t *object, const char *name) {
+    const json_t *value = json_object_get(object, name);
+    return json_is_true(value) ? 1 : json_integer_value(value);
+}
+
 /* A counter of what was dropped, of all peers, or of all their paths; with `path` not -1, of only
  * that one. */
 static inline json_int_t count_on_path(const job_rank *me, const char *name, int path) {
     json_t *all = counters_of(me), *peers = json_object_get(all, "peers");
-    json_int_t total = json_integer_value(json_object_get(json_object_get(all, "dropped"), name));
+    json_int_t total = number_in(json_object_get(all, "dropped"), name);
     for (size_t i = 0; i < json_array_size(peers); i++) {
         json_t *peer = json_array_get(peers, i), *paths = json_object_get(peer, "paths");
-        total += json_integer_value(json_object_get(peer, name));
+        total += number_in(peer, name);
         for (size_t j = 0; j < json_array_size(paths); j++)
             if (path < 0 || (size_t)path == j)
-                total += json_integer_value(json_object_get(json_array_get(paths, j), name));
+                total += number_in(json_array_get(paths, j), name);
     }
     json_decref(all);
     return total;
@@ -129,25 +135,45 @@ static inline void be_rank(const job *j, int rank, int port) {
     exit(0);
 }
 
+typedef struct {
+    int ranks, port_holder;
+    pid_t children[MOST_JOB_RANKS];
+} running_job;
+
 /* A rank that is to die calls _exit(0), which does not tell its peers. */
-static inline void run_job(job j) {
+static inline running_job start_job(job j) {
     struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
-    int yes = 1, port_holder = socket(AF_INET, SOCK_STREAM, 0), failures = 0;
-    setsockopt(port_holder, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-    assert_int_equal(bind(port_holder, (struct sockaddr *)&address, size), 0);
-    getsockname(port_holder, (struct sockaddr *)&address, &size);
-    pid_t children[MOST_JOB_RANKS] = {0};
+    running_job running = {j.ranks, .port_holder = socket(AF_INET, SOCK_STREAM, 0)};
+    setsockopt(running.port_holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    assert_int_equal(bind(running.port_holder, (struct sockaddr *)&address, size), 0);
+    getsockname(running.port_holder, (struct sockaddr *)&address, &size);
     (void)fflush(NULL);
     for (int rank = 0; rank < j.ranks; rank++)
-        if (!(children[rank] = fork()))
+        if (!(running.children[rank] = fork()))
             be_rank(&j, rank, ntohs(address.sin_port));
-    for (int rank = 0; rank < j.ranks; rank++) {
+    return running;
+}
+
+static inline void finish_job(running_job running) {
+    int failures = 0;
+    for (int rank = 0; rank < running.ranks; rank++) {
         int status = 0;
-        failures += waitpid(children[rank], &status, 0) < 0 || status != 0;
+        failures += waitpid(running.children[rank], &status, 0) < 0 || status != 0;
     }
-    close(port_holder);
+    close(running.port_holder);
     assert_int_equal(failures, 0);
+}
+
+static inline void run_job(job j) {
+    finish_job(start_job(j));
+}
+
+/* For jobs that mostly wait. */
+static inline void run_together(job first, job second) {
+    running_job running = start_job(first);
+    run_job(second);
+    finish_job(running);
 }
 
 /* Through shared memory, and then over UDP. */

@@ -157,32 +157,34 @@ static void keys__are_renewed_under_loss_and_reordering(void **state) {
     run_job((job){2, sum_with_short_lived_keys, be_unreliable, .settings = {OVER_UDP}});
 }
 
-/* Sums until every rank's count on the first path has grown by `more`. */
-static void sum_until_more(job_rank *me, const char *counter, json_int_t more) {
-    json_int_t goal = count_on_path(me, counter, 0) + more;
+/* Sums until every rank's count on the first path is from `least` to `most`. */
+static void sum_until(job_rank *me, const char *counter, json_int_t least, json_int_t most) {
     for (int8_t reached = 0; !reached;) {
-        expect_sums(me, 1 << 18);
-        reached = (int8_t)(count_on_path(me, counter, 0) >= goal);
+        expect_sums(me, 1 << 19);
+        json_int_t count = count_on_path(me, counter, 0);
+        reached = (int8_t)(count >= least && count <= most);
         expect_ok(me, rw_comm_allreduce(me->comm, &reached, &reached, 1, RW_INT8, RW_OP_MIN, NULL));
     }
 }
 
+static void use_the_first_path(job_rank *me) {
+    sum_until(me, "bytes", count_on_path(me, "bytes", 0) + (1 << 20), INT64_MAX);
+}
+
+/* When the balance next tries the dead path depends on the machine's load. */
 static void lose_and_regain_a_path(job_rank *me) {
     for (int outage = 0; outage < 2; outage++) {
-        sum_until_more(me, "bytes", 1 << 20);
-        json_int_t failures = count_on_path(me, "failures", 0);
-        expect_ok(me, rw_comm_barrier(me->comm, NULL));
+        use_the_first_path(me);
         net.first_path_is_dead = true;
-        for (int i = 0; i < 3; i++)
-            expect_sums(me, 1 << 19);
+        expect_ok(me, rw_comm_barrier(me->comm, NULL));
+        sum_until(me, "up", 0, 0);
         json_int_t bytes = count_on_path(me, "bytes", 0);
         expect_sums(me, 1 << 19);
-        expect(count_on_path(me, "failures", 0) > failures &&
-               count_on_path(me, "bytes", 0) == bytes);
+        expect(count_on_path(me, "failures", 0) > outage && count_on_path(me, "bytes", 0) == bytes);
         expect_ok(me, rw_comm_barrier(me->comm, NULL));
         net.first_path_is_dead = false;
     }
-    sum_until_more(me, "bytes", 1 << 20);
+    use_the_first_path(me);
 }
 
 static void dead_path__is_given_up_and_used_again(void **state) {

@@ -1,7 +1,7 @@
 /* The public operations on healthy ranks. */
 #include <math.h>
 #include <pthread.h>
-#include <sys/sysinfo.h>
+#include <sys/mman.h>
 
 #include "job.h"
 
@@ -266,30 +266,41 @@ static void bad_arguments__are_refused_and_do_no_harm(void **state) {
     run_job((job){2, .work = bad_arguments});
 }
 
-/* One message of that size, and then a reduction. */
+/* Zeros, of which only the pages of the marks have memory of their own. All the rest maps one small
+ * file, since gibibytes of fresh pages would take most of a minute. */
+static uint8_t *map_zeros(size_t count, const size_t *marks, size_t mark_count) {
+    enum { WINDOW = 2 << 20, ACCESS = PROT_READ | PROT_WRITE, OWN = MAP_PRIVATE | MAP_ANONYMOUS };
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    int file = memfd_create("zeros", 0);
+    uint8_t *data = mmap(NULL, count + WINDOW, PROT_NONE, OWN, -1, 0);
+    expect(data != MAP_FAILED && ftruncate(file, WINDOW) == 0);
+    for (uint8_t *at = data; at < data + count; at += WINDOW)
+        expect(mmap(at, WINDOW, ACCESS, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) == at);
+    for (size_t i = 0; i < mark_count; i++)
+        expect(mmap(data + marks[i] / page * page, page, ACCESS, OWN | MAP_FIXED, -1, 0) !=
+               MAP_FAILED);
+    close(file);
+    return data;
+}
+
+/* One message of that size, and then a reduction that needs no scratch memory. */
 static void huge_buffer(job_rank *me) {
     const size_t count = 4 * RW_GIB + 4096, marks[] = {0, 2 * RW_GIB, 4 * RW_GIB, count - 1};
-    uint8_t *data = RW_NEW(uint8_t, count);
+    uint8_t *data = map_zeros(count, marks, RW_LENGTH(marks));
     for (size_t i = 0; i < RW_LENGTH(marks) && me->rank == 0; i++)
         data[marks[i]] = (uint8_t)(i + 1);
     expect_ok(me, me->rank ? rw_comm_receive(me->comm, data, count, RW_UINT8, 0, 0, NULL)
                            : rw_comm_send(me->comm, data, count, RW_UINT8, 1, 0, NULL));
-    expect_ok(me, rw_comm_reduce(me->comm, data, data, count, RW_UINT8, RW_OP_SUM, 1, NULL));
-    for (size_t i = 0; i < RW_LENGTH(marks) && me->rank == 1; i++)
+    expect_ok(me, rw_comm_allreduce(me->comm, data, data, count, RW_UINT8, RW_OP_SUM, NULL));
+    for (size_t i = 0; i < RW_LENGTH(marks); i++)
         expect(data[marks[i]] == 2 * (i + 1) && !data[marks[i] ^ 8]);
-    free(data);
 }
 
 static void counts__can_pass_four_gibibytes(void **state) {
-    struct sysinfo system;
-    bool sanitized = false;
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    sanitized = true;
+    print_message("This is too large for a sanitizer.\n");
+    skip();
 #endif
-    if (sanitized || sysinfo(&system) != 0 || system.totalram * system.mem_unit < 15 * RW_GIB) {
-        print_message("This needs 16 GiB of memory, and no sanitizer.\n");
-        skip();
-    }
     run_job((job){2, huge_buffer, .settings = {"RAILWEAVE_SHM=0"}});
 }
 

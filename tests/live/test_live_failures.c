@@ -96,7 +96,14 @@ static rw_comm_code sum_until_failure(job_rank *me) {
     return code;
 }
 
-static void die_in_an_operation(job_rank *me) {
+/* A rank that finishes a call may not have sent its last messages yet. So the victim lives until
+ * all have left the sum, and the barrier that shows it may fail on the others. */
+static void sum_and_lose(job_rank *me, int victim) {
+    expect_sums(me, 100);
+    rw_comm_code code = rw_comm_barrier(me->comm, NULL);
+    if (me->rank != victim)
+        return;
+    expect_ok(me, code);
     rw_comm_work *work = NULL;
     float *data = RW_NEW(float, LONG);
     expect_ok(me, rw_comm_allreduce(me->comm, data, data, LONG, RW_FLOAT32, RW_OP_SUM, &work));
@@ -105,22 +112,19 @@ static void die_in_an_operation(job_rank *me) {
 }
 
 static void lose_rank_two(job_rank *me) {
-    expect_sums(me, 100);
-    if (me->rank == 2)
-        die_in_an_operation(me);
+    sum_and_lose(me, 2);
     expect_error(me, sum_until_failure(me), RW_COMM_LOST, "rank 2 is dead");
     expect_error(me, rw_comm_barrier(me->comm, NULL), RW_COMM_LOST, "rank 2 is dead");
     carry_on(me, 4, me->rank - (me->rank > 2));
 }
 
 static void death__is_named_on_every_rank_and_the_survivors_carry_on(void **state) {
-    run_both_ways((job){5, lose_rank_two, .settings = {QUICK_DEATH}});
+    run_together((job){5, lose_rank_two, .settings = {QUICK_DEATH}},
+                 (job){5, lose_rank_two, .settings = {QUICK_DEATH, "RAILWEAVE_SHM=0"}});
 }
 
 static void lose_two_ranks(job_rank *me) {
-    expect_sums(me, 100);
-    if (me->rank == 0)
-        die_in_an_operation(me);
+    sum_and_lose(me, 0);
     expect_error(me, sum_until_failure(me), RW_COMM_LOST, "rank 0 is dead");
     if (me->rank == 3)
         _exit(0);
@@ -154,8 +158,8 @@ static void second_exits(job_rank *me) {
 
 /* github.com/pytorch/gloo/issues/520 */
 static void subgroup__notices_a_rank_that_died_before_its_first_use(void **state) {
-    run_job((job){2, first_exits, .settings = {QUICK_DEATH}});
-    run_job((job){2, second_exits, .settings = {QUICK_DEATH, "RAILWEAVE_SHM=0"}});
+    run_together((job){2, first_exits, .settings = {QUICK_DEATH}},
+                 (job){2, second_exits, .settings = {QUICK_DEATH, "RAILWEAVE_SHM=0"}});
 }
 
 static void leave_early(job_rank *me) {
@@ -171,9 +175,11 @@ static void leaving__fails_only_what_needs_the_rank(void **state) {
     run_both_ways((job){6, .work = leave_early});
 }
 
+/* To the library, a caller that sleeps is as absent as one that computes. */
 static void compute_for_long(job_rank *me) {
-    for (rw_clock clock = rw_clock_start(); me->rank == 1 && rw_clock_now(clock) < 4 * RW_SECOND;)
-        continue;
+    expect_sums(me, 1);
+    if (me->rank == 1)
+        pause_ms(1500);
     expect_sums(me, LONG);
 }
 

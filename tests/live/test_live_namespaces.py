@@ -65,9 +65,8 @@ class Namespaces(unittest.TestCase):
             self.assertLess(windows.pop(), 232_500 + 75_000 * 10)
             for port in ("e0", "e1"):
                 self.assertGreater(self.total(peers, "bytes", interface=port), 0.3 * self.total(peers, "bytes"))
-            ranks = start(network, "-n", "8", RAILWEAVE_STACK="uec")
-            self.await_traffic(network, "e1", 2 << 20)
-            network.filter("iifname e1 drop")
+            network.filter("iifname e1 quota over 2 mbytes drop")
+            ranks = start(network, RAILWEAVE_STACK="uec")
             self.assertEqual(self.total(self.finish(ranks), "up", interface="e1"), 0)
 
     def test_a_slow_cable_gets_less(self):

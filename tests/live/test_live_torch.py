@@ -41,11 +41,9 @@ class Torch(unittest.TestCase):
         return self.python("-m", "torch.distributed.run", "--nproc-per-node", ranks, "--master-addr", "127.0.0.1",
                            "--master-port", port, *argv, GLOO_SOCKET_IFNAME="lo", **environment)
 
-    def test_every_way_of_training_gives_the_results_of_gloo(self):
-        self.torchrun(4, Path(__file__).with_name("torch_training.py"), self.folder)
-
-    def test_the_example_learns(self):
-        lines = self.torchrun(2, ROOT / "examples/live/train.py").splitlines()
+    def test_every_way_of_training_gives_the_results_of_gloo_and_the_example_learns(self):
+        """One launch serves both, since each process takes seconds to import PyTorch."""
+        lines = self.torchrun(4, Path(__file__).with_name("torch_training.py"), self.folder).splitlines()
         first, last = (float(line.split()[-1]) for line in lines)
         self.assertLess(last, first / 10)
 
@@ -53,11 +51,6 @@ class Torch(unittest.TestCase):
         self.torchrun(3, Path(__file__).with_name("torch_ranks.py"), RAILWEAVE_SHM="0", RAILWEAVE_DEAD_AFTER="2s",
                       XDG_CONFIG_HOME=f"{self.folder}/unused")
         self.assertFalse(Path(self.folder, "unused/railweave").exists())
-
-    def test_pytorch_finds_the_installed_package_by_itself(self):
-        self.python("-c", """import torch, torch.distributed as dist
-if torch.__version__ >= "2.14":
-    dist.init_process_group("railweave", store=dist.HashStore(), rank=0, world_size=1)""")
 
     def test_torchrun_starts_the_benchmark(self):
         self.assertIn("on 3 ranks", self.torchrun(3, "--no-python", BINARY, "bench", "allreduce", "-e", "64"))

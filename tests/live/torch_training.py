@@ -1,6 +1,7 @@
 """What each of four ranks does for test_live_torch.py: PyTorch's ways of training, on railweave and then on Gloo.
 
 Each function returns the tensors that the two backends must agree on."""
+import runpy
 import sys
 from pathlib import Path
 
@@ -21,7 +22,8 @@ from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distrib
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
 
-import railweave
+if torch.__version__ < "2.14":  # From then on, PyTorch must find the installed package by itself.
+    import railweave  # noqa: F401
 
 RANKS, WIDTH, STEPS = 4, 10, 3  # The width does not divide among the ranks, so shards are uneven.
 
@@ -196,7 +198,7 @@ def run_on(backend):
     meshes = {"line": init_device_mesh("cpu", (RANKS,)),
               "grid": init_device_mesh("cpu", (2, 2), mesh_dim_names=("outer", "inner"))}
     groups = [group for mesh in meshes.values() for group in mesh.get_all_groups()]
-    assert all(isinstance(group, railweave.ProcessGroup) == (backend == "railweave") for group in groups)
+    assert all((type(group).__module__ == "railweave.group") == (backend == "railweave") for group in groups)
     results = {use.__name__: use(dist.get_rank(), meshes) for use in USES}
     dist.barrier()
     dist.destroy_process_group()
@@ -207,3 +209,4 @@ def run_on(backend):
 if __name__ == "__main__":
     # The backends add four numbers in different orders, so a step's results may differ in the last bits of an fp32.
     torch.testing.assert_close(run_on("railweave"), run_on("gloo"), rtol=1e-5, atol=1e-6)
+    runpy.run_path(str(Path(__file__).resolve().parents[2] / "examples/live/train.py"))["train"]()

@@ -122,9 +122,9 @@ static void bad_arguments__are_refused_and_harm_nothing(void **state) {
     in_each_version(misuse);
 }
 
-/* The kernel may list a thread for a moment after it was joined. */
+/* The kernel may list a thread for a moment after it was joined, even in `count`. */
 static void await_threads(int count) {
-    while (count_entries("/proc/self/task") != count)
+    while (count_entries("/proc/self/task") > count)
         sched_yield();
 }
 

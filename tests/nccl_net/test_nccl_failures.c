@@ -168,20 +168,20 @@ static void send_until_logged(net_pair pair, const char *text) {
         pass_one(pair, bytes);
 }
 
+/* Both ends' links write to the log. Each outage has new ones, so that a late line about the last
+ * is not taken for news. */
 static void lose_a_path(void) {
-    net_pair pair = open_pair();
     for (unsigned dead = 1; dead <= 2; dead++) {
+        nccl_log.text[0] = '\0'; /* The plug-in has no thread while nothing is open. */
+        net_pair pair = open_pair();
         pass_one(pair, 1 << 20);
         net.dead_sockets = dead;
         send_until_logged(pair, "1 of the 2 paths");
         pass_one(pair, 1 << 20);
-        pthread_mutex_lock(&nccl_log.lock);
-        nccl_log.text[0] = '\0';
-        pthread_mutex_unlock(&nccl_log.lock);
         net.dead_sockets = 0;
         send_until_logged(pair, "0 of the 2 paths");
+        close_pair(pair);
     }
-    close_pair(pair);
 }
 
 static void black_hole__on_either_path_loses_nothing_and_the_path_returns(void **state) {

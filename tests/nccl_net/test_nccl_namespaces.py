@@ -32,7 +32,8 @@ class Namespaces(unittest.TestCase):
 
     def test_a_cable_may_become_a_black_hole_in_a_transfer(self):
         with two_hosts(2, 100) as network:
-            run(network, BINARY, COUNT, lambda: network.filter("iifname e0 drop"))
+            network.filter("iifname e0 quota over 1 mbytes drop")
+            run(network, BINARY, COUNT)
             self.assertGreater(sent_share(network, "a", "e1"), 0.5)
 
     def test_connections_are_made_though_the_first_cable_is_dead(self):
@@ -49,8 +50,9 @@ class Namespaces(unittest.TestCase):
             self.assertGreater(sent_share(network, "r0", "p2"), 1)
 
     def test_losing_every_cable_is_a_system_error(self):
-        with two_hosts(2, 20) as network, self.assertRaisesRegex(subprocess.SubprocessError, "gave 2"):
-            run(network, BINARY, COUNT, lambda: network.filter("drop"), RAILWEAVE_DEAD_AFTER="500ms")
+        with two_hosts(2, 100) as network, self.assertRaisesRegex(subprocess.SubprocessError, "gave 2"):
+            network.filter("quota over 2 mbytes drop")
+            run(network, BINARY, COUNT, RAILWEAVE_DEAD_AFTER="500ms")
 
 
 if __name__ == "__main__":
