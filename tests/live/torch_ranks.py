@@ -50,6 +50,17 @@ def reductions(rank):
         flags = torch.tensor(9 + rank)
         dist.all_reduce(flags, op)
         same(flags, result)
+    flags = torch.tensor([1, 8, 64]) << rank
+    for output, parts in ((flags[:1].clone(), flags.split(1)), (flags[:rank].clone(), flags.split([0, 1, 2]))):
+        dist.reduce_scatter(output, list(parts), ops.BOR)
+        same(output, parts[rank] // 2**rank * 7)
+    dist.reduce(flags, 1, ops.BXOR)
+    same(flags, [(1, 7, 4)[rank] * bit for bit in (1, 8, 64)])
+    numbers, number = torch.tensor([1, 1j, 2 - 1j]) * rank, torch.zeros(1, dtype=torch.complex64)
+    dist.reduce_scatter_tensor(number, numbers, ops.AVG)
+    same(number, [(1, 1j, 2 - 1j)[rank]])
+    dist.reduce(numbers, 0)
+    assert rank or numbers.tolist() == [3, 3j, 6 - 3j]
     tensor.fill_(rank)
     dist.group.WORLD.allreduce(tensor, ops.MAX).wait()
     same(tensor, [2])
@@ -132,6 +143,20 @@ def waiting(rank):
     assert own() is None
 
 
+def restarts(rank):
+    """torchrun keeps its store for a job's next attempt. In the earlier ones here, only one rank came."""
+    store = dist.PrefixStore("kept", dist.group.WORLD.get_group_store())
+    for alone, text in ((2, "timeout"), (0, "rank 1 did not join"), (0, "rank 1 did not join")):
+        if rank == alone:
+            fails(text, lambda: railweave.ProcessGroup(store, rank, 3, timedelta(milliseconds=20)), dist.DistStoreError)
+        dist.barrier()
+    for _ in range(2):
+        tensor, group = torch.ones(1), railweave.ProcessGroup(store, rank, 3, timedelta(seconds=60))
+        group.allreduce(tensor).wait()
+        group.shutdown()
+        same(tensor, [3])
+
+
 def failures(rank):
     fails("cannot reduce torch.float32 by BOR", lambda: dist.all_reduce(torch.ones(1), dist.ReduceOp.BOR), ValueError)
     fails("any source", lambda: dist.recv(torch.zeros(1)), NotImplementedError)
@@ -158,5 +183,5 @@ def failures(rank):
 
 if __name__ == "__main__":
     dist.init_process_group("railweave")
-    for check in (reductions, movements, single_tensors, waiting, failures):
+    for check in (reductions, movements, single_tensors, waiting, restarts, failures):
         check(dist.get_rank())
