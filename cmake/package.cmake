@@ -21,5 +21,8 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # What linking against the static library needs.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
     "libjansson-dev, libssl-dev, libyaml-dev, libutf8proc-dev, libprotobuf-c-dev, libcsv-dev, zlib1g-dev")
+if(RAILWEAVE_IPSEC_MB)
+  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libipsec-mb-dev")
+endif()
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin, iproute2, frr, lldpd")
 include(CPack)

@@ -45,6 +45,17 @@ static inline rw_map_entry *rw_map_find(const rw_map *map, uint64_t key) {
     }
 }
 
+/* Lists the pointers of a small map, without a branch on each entry, and returns their number.
+ * `pointers` has room for its capacity. */
+static inline uint32_t rw_map_pointers(const rw_map *map, const void **pointers) {
+    uint32_t count = 0;
+    for (uint32_t at = 0; at < map->capacity; at++) {
+        pointers[count] = map->entries[at].pointer;
+        count += map->entries[at].key != RW_MAP_VACANT;
+    }
+    return count;
+}
+
 /* Steps `entry`, which starts as NULL, through all entries. False after the last. */
 static inline bool rw_map_next(const rw_map *map, const rw_map_entry **entry) {
     for (size_t at = *entry ? (size_t)(*entry - map->entries) + 1 : 0; at < map->capacity; at++)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/huge_pages.h"
 #include "base/numbers.h"
 #include "base/prefetch.h"
 
@@ -14,6 +15,7 @@ static bool double_capacity(rw_pool *pool, size_t item_size) {
     void *items = capacity ? aligned_alloc(RW_CACHE_LINE, bytes) : NULL;
     if (!items)
         return false;
+    rw_prefer_huge_pages(items, bytes);
     if (old)
         memcpy(items, pool->items, old * item_size);
     else

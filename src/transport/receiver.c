@@ -7,7 +7,7 @@ static bool is_valid_outcome(const rw_receiver *receiver, const rw_header *heade
                              unsigned outcome) {
     int32_t ahead = header->kind == RW_DATA ? (int32_t)(header->psn - (uint32_t)expected) : -1;
     if (outcome & RW_PLACE)
-        return ahead > 0 || (ahead == 0 && receiver->expected > expected);
+        return (ahead > 0) | ((ahead == 0) & (receiver->expected > expected));
     return ahead != 0 || outcome & RW_NO_ROOM;
 }
 
@@ -25,8 +25,8 @@ unsigned rw_receiver_receive(rw_receiver *receiver, const rw_transport *transpor
     }
     if (header->kind == RW_DATA)
         receiver->unacked_bytes += header->payload + transport->header;
-    bool ack_due = header->flags & (RW_MARKED | RW_WANTS_ACK) ||
-                   receiver->unacked_bytes >= transport->ack_interval;
+    bool ack_due = (header->flags & (RW_MARKED | RW_WANTS_ACK)) |
+                   (receiver->unacked_bytes >= transport->ack_interval);
     int64_t expected = receiver->expected;
     unsigned outcome =
         transport->recovery->receive(receiver, transport, header, ack_due, now, reply);

@@ -89,12 +89,14 @@ static inline uint64_t rw_mark_delivered(rw_sender *sender, rw_sent_packet *pack
     packet->status = RW_DELIVERED;
     assert(status != RW_IN_FLIGHT || bytes <= sender->limits.in_flight);
     assert(status != RW_LOST || (sender->lost > 0 && bytes <= sender->backlog));
-    sender->limits.in_flight -= status == RW_IN_FLIGHT ? bytes : 0;
-    if (status == RW_LOST) {
+    if (__builtin_expect(status == RW_LOST, 0)) {
         sender->backlog -= bytes;
         sender->lost--;
+        return bytes;
     }
-    return status == RW_DELIVERED ? 0 : bytes;
+    bytes &= -(uint64_t)(status == RW_IN_FLIGHT); /* A branch here would often be mispredicted. */
+    sender->limits.in_flight -= bytes;
+    return bytes;
 }
 
 /* Lists a packet to be sent again. Returns its wire bytes, or 0 if it was not in flight. */

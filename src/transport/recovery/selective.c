@@ -14,55 +14,59 @@ enum { SILENCES_PER_PROBE = 4, OVERTAKEN_ROUND_TRIPS = 4 };
 /* The receiving end. */
 
 static uint64_t held_word(const rw_receiver *r, int64_t word) {
-    uint64_t index = (uint64_t)(word - r->expected / 64);
+    uint64_t index = (uint64_t)(word - (r->expected >> 6));
     return index < r->held.count ? *RW_RING_AT(&r->held, uint64_t, index) : 0;
 }
 
 static bool has_packet(const rw_receiver *r, int64_t psn) {
-    return psn < r->expected || held_word(r, psn / 64) >> psn % 64 & 1;
+    return psn < r->expected || held_word(r, psn >> 6) >> (psn & 63) & 1;
 }
 
 static bool hold(rw_receiver *r, int64_t psn) {
-    uint64_t index = (uint64_t)(psn / 64 - r->expected / 64);
+    uint64_t index = (uint64_t)((psn >> 6) - (r->expected >> 6));
     while (r->held.count <= index) {
         uint64_t *word = RW_RING_PUSH(&r->held, uint64_t);
         if (!word)
             return false;
         *word = 0;
     }
-    *RW_RING_AT(&r->held, uint64_t, index) |= 1ULL << psn % 64;
+    *RW_RING_AT(&r->held, uint64_t, index) |= 1ULL << (psn & 63);
     return true;
 }
 
-/* Moves `expected` past the packet that has come, and past those held after it. */
+/* Moves `expected` past the packets that are held from it on, if any. */
 static void advance(rw_receiver *r) {
-    for (int64_t run = 1; run;) {
-        r->expected += run;
-        if (r->expected % 64 == 0 && r->held.count)
-            rw_ring_pop(&r->held);
-        uint64_t missing = ~(held_word(r, r->expected / 64) >> r->expected % 64);
-        run = missing ? rw_lowest_bit(missing) : 64;
+    for (; r->held.count; rw_ring_pop(&r->held)) {
+        uint32_t first = (uint32_t)(r->expected & 63);
+        uint64_t missing = ~*RW_RING_AT(&r->held, uint64_t, 0) >> first;
+        r->expected += missing ? rw_lowest_bit(missing) : 64 - first;
+        if (missing)
+            return;
     }
 }
 
-/* Adds an early packet to those that the next acknowledgement must name. False if one bitmap cannot
- * span them all; then this packet must be acknowledged now, by its own number. */
-static bool defer_report(rw_receiver *r, int64_t psn) {
+static int64_t select_psn(bool condition, int64_t if_true, int64_t if_false) {
+    return if_false ^ ((if_true ^ if_false) & -(int64_t)condition);
+}
+
+/* Adds a packet, if it is early, to those that the next acknowledgement must name. False if one
+ * bitmap cannot span them all; then this packet must be acknowledged now, by its own number. Under
+ * spraying none of these conditions can be predicted, so there is no branch. */
+static bool defer_report(rw_receiver *r, int64_t psn, bool is_early) {
     bool none = r->unreported_end <= r->expected;
-    int64_t first = none ? psn : RW_MIN(RW_MAX(r->unreported, r->expected), psn);
-    int64_t end = none ? psn + 1 : RW_MAX(r->unreported_end, psn + 1);
-    if (end - first > SACK_BITS || end - r->expected > UINT16_MAX)
-        return false;
-    r->unreported = first;
-    r->unreported_end = end;
-    return true;
+    int64_t first = select_psn(none, psn, RW_MIN(RW_MAX(r->unreported, r->expected), psn));
+    int64_t end = RW_MAX(r->unreported_end, psn + 1);
+    bool defers = is_early & (end - first <= SACK_BITS) & (end - r->expected <= UINT16_MAX);
+    r->unreported = select_psn(defers, first, r->unreported);
+    r->unreported_end = select_psn(defers, end, r->unreported_end);
+    return defers | !is_early;
 }
 
 static unsigned acknowledge(rw_receiver *r, rw_header *reply) {
     int64_t base = RW_MAX(r->unreported_end - SACK_BITS, r->expected);
-    uint64_t low = held_word(r, base / 64), high = held_word(r, base / 64 + 1);
+    uint64_t low = held_word(r, base >> 6), high = held_word(r, (base >> 6) + 1);
     reply->sack_offset = (uint16_t)(base - r->expected);
-    reply->sack = low >> base % 64 | high << 1 << (63 - base % 64);
+    reply->sack = low >> (base & 63) | high << 1 << (63 - (base & 63));
     r->unreported_end = 0;
     return RW_REPLY;
 }
@@ -81,19 +85,19 @@ static unsigned receive(rw_receiver *r, const rw_transport *transport, const rw_
     }
     /* The first packet gives the sender its round trip. One that arrives behind a request for an
      * acknowledgement may be what a stalled sender waits for. */
-    ack_due |= !r->end || (psn < r->end && r->end_wants_ack);
-    if (psn == r->expected) {
-        advance(r);
+    bool is_early = psn != r->expected, is_newest = psn >= r->end;
+    ack_due |= (r->end == 0) | (!is_newest & r->end_wants_ack);
+    if (!(r->held.count | is_early)) {
+        r->expected++;
     } else {
         if (!hold(r, psn))
             return RW_NO_ROOM;
-        outcome |= RW_EARLY;
-        ack_due |= !defer_report(r, psn);
+        outcome |= is_early * (unsigned)RW_EARLY;
+        ack_due |= !defer_report(r, psn, is_early);
+        advance(r);
     }
-    if (psn >= r->end) {
-        r->end = psn + 1;
-        r->end_wants_ack = header->flags & RW_WANTS_ACK;
-    }
+    r->end = RW_MAX(r->end, psn + 1);
+    r->end_wants_ack = select_psn(is_newest, header->flags & RW_WANTS_ACK, r->end_wants_ack);
     return ack_due ? outcome | acknowledge(r, reply) : outcome;
 }
 

@@ -35,6 +35,10 @@ static void run_round(void *context, uint32_t thread) {
     worker->outboxes = rw_outboxes_of(sim, sim->rounds, number);
     worker->earliest_remote_event = RW_NEVER;
     worker->routes = sim->convergence.current;
+    if (worker->epoch != sim->convergence.epoch) {
+        rw_lists_free(&worker->port_tables);
+        worker->port_tables = (rw_lists){0};
+    }
     worker->epoch = sim->convergence.epoch;
     rw_calendar_open(&worker->calendar, &sim->round);
     for (uint32_t sender = 0; sender < sim->shard_count; sender++)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/huge_pages.h"
 #include "base/prefetch.h"
 
 enum { FIRST_CAPACITY = 16 };
@@ -15,6 +16,7 @@ __attribute__((noinline)) bool rw_packet_pool_grow(rw_packet_pool *pool) {
         free(items);
         return false;
     }
+    rw_prefer_huge_pages(items, capacity * sizeof *items);
     if (old)
         memcpy(items, pool->items, old * sizeof *items);
     else

@@ -13,6 +13,7 @@ enum {
     TWO_LINES = 2 * RW_CACHE_LINE,
     MAX_PACKETS = 128,
     FIRST_PACKETS = 8,
+    PACKETS_AT_ONCE = 8,
     SMALL_MAP = 8,
     FEW_HELD_WORDS = 4,
     USUAL_STATE_BYTES = 256,
@@ -87,16 +88,17 @@ RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals,
         rw_prefetch(host_group->last_pair->connection, 1);
         rw_prefetch_object(rw_transfer_at(host_group, 1), sizeof(rw_transfer));
     }
+    const void *ends[SMALL_MAP];
     if (!uses_all(&host_group->queue_pairs, arrivals))
         fetch_pair(host_group->last_pair, stage);
     else
-        for (const rw_map_entry *entry = NULL; rw_map_next(&host_group->queue_pairs, &entry);)
-            fetch_pair(entry->pointer, stage);
+        for (uint32_t left = rw_map_pointers(&host_group->queue_pairs, ends); left--;)
+            fetch_pair(ends[left], stage);
     if (!uses_all(&host_group->responders, arrivals))
         fetch_responder(host_group->last_responder, stage);
     else
-        for (const rw_map_entry *entry = NULL; rw_map_next(&host_group->responders, &entry);)
-            fetch_responder(entry->pointer, stage);
+        for (uint32_t left = rw_map_pointers(&host_group->responders, ends); left--;)
+            fetch_responder(ends[left], stage);
 }
 
 /* Starts on the queues, for rw_prefetch_deeper to go on. */
@@ -151,8 +153,9 @@ RW_HOT void fetch_packets(rw_shard *shard, uint32_t node, uint32_t windows, bool
     const rw_worker *worker = &shard->worker;
     for (uint32_t window = 0; window < windows; window++) {
         const rw_inbox *inbox = inbox_in(&worker->calendar, node, window);
-        if (turns == 2)
-            rw_prefetch(inbox->items, RW_MIN(inbox->count, MAX_PACKETS) * sizeof(rw_packet));
+        if (turns == 2) /* Whole groups of lines make the loop's end easier to predict. */
+            for (uint32_t i = 0; i < RW_MIN(inbox->count, MAX_PACKETS); i += PACKETS_AT_ONCE)
+                rw_prefetch(inbox->items + i, PACKETS_AT_ONCE * sizeof(rw_packet));
         if (turns == 1 && is_host)
             fetch_for_arrivals(&shard->host_groups[node], inbox);
         if (turns == 1 && worker->model->network.switching.signal == RW_HOP_RECORDS)

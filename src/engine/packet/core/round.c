@@ -86,8 +86,10 @@ RW_HOT uint32_t prepare_group(round_state *r, const uint32_t *due, uint32_t coun
         for (uint32_t window = 0; window < windows; window++)
             if (!sort_inbox(r, inbox_of(r, due[size], window), window))
                 return 0;
-        rw_switch_route(rw_shard_switch(r->shard, due[size]), r->worker,
-                        sorter->arrivals.items + first, (uint32_t)(sorter->arrivals.count - first));
+        rw_switch_node *node = rw_shard_switch(r->shard, due[size]);
+        if (node->hashes)
+            rw_switch_route(node, r->worker, sorter->arrivals.items + first,
+                            (uint32_t)(sorter->arrivals.count - first));
     }
     return size;
 }

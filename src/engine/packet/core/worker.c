@@ -17,6 +17,7 @@ void rw_worker_free(rw_worker *worker) {
     free(worker->hop_records.pool.items);
     free(worker->hop_records.vacant.items);
     free(worker->departures.items);
+    rw_lists_free(&worker->port_tables);
     rw_excess_cache_free(&worker->excesses);
     rw_arena_free(&worker->arena);
 }

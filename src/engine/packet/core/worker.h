@@ -96,6 +96,7 @@ typedef struct rw_worker {
 
     rw_packet_pool waiting; /* The packets in all its switches' queues. */
     rw_heap departures;     /* Scratch space for a switch whose ports are coupled. */
+    rw_lists port_tables;   /* Of its switches, for this epoch. */
     rw_excess_cache excesses;
     rw_arena arena;
     bool out_of_memory;

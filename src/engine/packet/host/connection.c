@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/select.h"
 #include "engine/packet/host/control_tap.h"
 #include "engine/packet/host/failover.h"
 #include "engine/packet/host/nic.h"
@@ -109,16 +110,14 @@ uint32_t rw_connection_to_tree(rw_host_group *host_group, const rw_message *mess
 /* Chooses the queue pair for the next piece: the cheapest if the balance gives costs, and otherwise
  * the next in turn. Returns NULL if the balance wants none of them to take more yet. */
 static rw_queue_pair *choose_queue_pair(rw_connection *connection, const rw_balance_ops *balance) {
-    uint32_t chosen = connection->next;
+    uint32_t chosen = connection->next, index = chosen;
     double least = INFINITY;
     for (uint32_t i = 0; balance->cost_of_piece && connection->count > 1 && i < connection->count;
          i++) {
-        uint32_t index = (connection->next + i) % connection->count;
         double cost = balance->cost_of_piece(&connection->pairs[index]->sender);
-        if (cost < least) { /* A NaN counts as infinite. */
-            chosen = index;
-            least = cost;
-        }
+        chosen = rw_select(cost < least, index, chosen); /* A NaN counts as infinite. */
+        least = cost < least ? cost : least;
+        index = rw_select(index + 1 == connection->count, 0, index + 1);
     }
     if (balance->cost_of_piece && connection->count > 1 && least == INFINITY)
         return NULL;

@@ -186,7 +186,8 @@ RW_CLONED rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival 
     }
     rw_time sending_at = finish_nics(host_group, end),
             timer_at = rw_heap_earliest(&host_group->timers);
-    worker->out_of_memory |= host_group->partition->out_of_memory;
+    if (host_group->partition->out_of_memory)
+        worker->out_of_memory = true;
     return RW_MAX(RW_MIN(sending_at, timer_at), end);
 }
 

@@ -9,7 +9,7 @@
 #include "engine/packet/switch/routing.h"
 
 /* The prefetcher has fetched about this many packets of each queue. */
-enum { PREFETCHED_DEPTH = 4 };
+enum { PREFETCHED_DEPTH = 2 };
 
 /* How a port puts packets on its cable. The last way serves any port. */
 typedef enum { DIRECTLY, WITH_HOP_RECORDS, BY_SLOW_PATH } sending;
@@ -281,7 +281,7 @@ RW_CLONED void rw_batch_add(rw_switch_node *node, rw_worker *worker, const rw_ar
                             uint32_t count) {
     bool has_records = worker->model->network.switching.signal == RW_HOP_RECORDS;
     for (uint32_t done = 0; done < count;) {
-        uint32_t end = RW_MIN(done + 2 * node->port_count, count);
+        uint32_t end = RW_MIN(done + node->port_count, count);
         if (done >= PREFETCHED_DEPTH * node->port_count)
             rw_prefetch_deeper(node, worker);
         for (uint32_t i = done; has_records && i < end; i++)

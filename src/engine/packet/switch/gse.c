@@ -29,6 +29,7 @@ typedef struct {
 /* A stream's state at its destination leaf. */
 typedef struct sink {
     uint32_t from, to, port; /* Two NICs, and the port of its last packet. */
+    uint32_t egress;         /* The leaf's one port to that NIC, or RW_NONE if it has several. */
     uint32_t expected;       /* The next sequence number to forward. */
     rw_ring early; /* By sequence number from `expected` to the last one held; 0 in the gaps. */
     rw_time waiting_since;
@@ -43,6 +44,14 @@ typedef struct {
     rw_time free_at;
     bool timer_armed;
 } granter;
+
+/* What a leaf keeps for a port that faces a NIC. */
+typedef struct rw_gse_port {
+    granter granter;
+    /* The latest streams from and to that NIC, which spare most packets a search. */
+    source *last_source;
+    sink *last_sink;
+} host_port;
 
 static uint64_t stream_key(uint32_t from, uint32_t to) {
     return (uint64_t)from << NIC_BITS | to;
@@ -94,24 +103,38 @@ static void send_signal(const rw_switch_context *ctx, rw_packet packet, rw_time 
     rw_switch_forward(ctx, &packet, now);
 }
 
-/* Held packets are in the worker's pool, and a ring lists their indices. */
+/* Held packets are in the worker's pool, and a ring lists their indices. All its other places,
+ * even those past its end, hold 0. */
 static uint32_t index_at(const rw_ring *ring, uint32_t place) {
     return *RW_RING_AT(ring, uint32_t, place);
 }
 
-/* Holds a packet at `place` in a ring, with 0 in any new places before it. Returns false when
- * memory is short. */
+static __attribute__((noinline)) bool enlarge(rw_ring *ring, uint32_t place) {
+    uint32_t capacity = 2U << rw_log2(place | 1), *items = RW_NEW(uint32_t, capacity);
+    if (!items)
+        return false;
+    for (uint32_t i = 0; i < ring->count; i++)
+        items[i] = index_at(ring, i);
+    free(ring->items);
+    *ring = (rw_ring){items, 0, ring->count, capacity};
+    return true;
+}
+
+static void pop(rw_ring *ring) {
+    *RW_RING_AT(ring, uint32_t, 0) = 0;
+    rw_ring_pop(ring);
+}
+
+/* Holds a packet at `place` in a ring. Returns false when memory is short. */
 static bool hold(const rw_switch_context *ctx, rw_ring *ring, uint32_t place,
                  const rw_packet *packet, rw_time now) {
-    uint32_t index = rw_store_packet(ctx->worker, packet, now), count = ring->count;
-    for (uint32_t *added; index && ring->count <= place && (added = RW_RING_PUSH(ring, uint32_t));)
-        *added = 0;
-    if (!index || ring->count <= place) {
-        ring->count = count;
+    uint32_t index = rw_store_packet(ctx->worker, packet, now);
+    if (!index || (place >= ring->capacity && !enlarge(ring, place))) {
         ctx->worker->out_of_memory = true;
         return false;
     }
     *RW_RING_AT(ring, uint32_t, place) = index;
+    ring->count = RW_MAX(ring->count, place + 1);
     ctx->node->gse->packets++;
     return true;
 }
@@ -160,7 +183,7 @@ static void request(const rw_switch_context *ctx, source *s, rw_time now) {
 
 static rw_packet take_waiting(const rw_switch_context *ctx, source *s) {
     uint32_t index = index_at(&s->waiting, 0);
-    rw_ring_pop(&s->waiting);
+    pop(&s->waiting);
     if (s->waiting.count >= PREFETCHED_PACKETS)
         rw_prefetch(rw_queued_at(ctx->worker, index_at(&s->waiting, PREFETCHED_PACKETS - 1)), 1);
     return take_held(ctx, index);
@@ -185,8 +208,6 @@ static void send_granted(const rw_switch_context *ctx, source *s, rw_time now) {
 
 static void receive_from_host(const rw_switch_context *ctx, source *s, const rw_packet *packet,
                               rw_time now) {
-    s->from = packet->from;
-    s->to = packet->to;
     s->port = packet->port;
     if (!ctx->switching->grants) {
         send_in_container(ctx, s, *packet, now);
@@ -240,8 +261,9 @@ static void queue_for_grant(granter *g, sink *s) {
 
 /* Grants one container to the next source in turn. Grants go out at the destination port's rate,
  * and stop while its queue is long. */
-static void grant(const rw_switch_context *ctx, granter *g, uint32_t nic, rw_time now) {
+static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
     uint32_t port = port_facing(ctx, nic);
+    granter *g = &ctx->node->gse->ports[port].granter;
     uint64_t bytes = ctx->switching->container_bytes;
     sink *s = g->head;
     assert(s && s->awaits_grant && s->granted < s->requested);
@@ -262,14 +284,13 @@ static void grant(const rw_switch_context *ctx, granter *g, uint32_t nic, rw_tim
         set_timer(ctx, &g->timer_armed, g->free_at, GRANT, nic);
 }
 
-static void receive_request(const rw_switch_context *ctx, sink *s, uint64_t requested,
+static void receive_request(const rw_switch_context *ctx, granter *g, sink *s, uint64_t requested,
                             rw_time now) {
-    granter *g = entry_for(ctx, &ctx->node->gse->granters, s->to, sizeof *g);
     /* A repeated request: the source may have missed its grant. */
     if (requested <= s->requested)
         send_grant(ctx, s, now);
     s->requested = RW_MAX(s->requested, requested);
-    if (!g || s->awaits_grant || s->granted == s->requested)
+    if (s->awaits_grant || s->granted == s->requested)
         return;
     queue_for_grant(g, s);
     set_timer(ctx, &g->timer_armed, RW_MAX(g->free_at, now), GRANT, s->to);
@@ -279,7 +300,15 @@ static void receive_request(const rw_switch_context *ctx, sink *s, uint64_t requ
 static void step_past(sink *s) {
     s->expected++;
     if (s->early.count)
-        rw_ring_pop(&s->early);
+        pop(&s->early);
+}
+
+static void deliver(const rw_switch_context *ctx, const sink *s, const rw_packet *packet,
+                    rw_time now) {
+    if (s->egress == RW_NONE || ctx->routes->down)
+        rw_switch_forward(ctx, packet, now);
+    else
+        rw_switch_send(ctx, &ctx->node->ports[s->egress], packet, now);
 }
 
 static void release_in_order(const rw_switch_context *ctx, sink *s, rw_time now) {
@@ -293,7 +322,7 @@ static void release_in_order(const rw_switch_context *ctx, sink *s, rw_time now)
         if (s->early.count > PREFETCHED_PACKETS)
             rw_prefetch(rw_queued_at(ctx->worker, index_at(&s->early, PREFETCHED_PACKETS)), 1);
         step_past(s);
-        rw_switch_forward(ctx, &packet, now);
+        deliver(ctx, s, &packet, now);
     }
 }
 
@@ -304,7 +333,7 @@ static void receive_from_fabric(const rw_switch_context *ctx, sink *s, const rw_
     uint32_t sequence = packet->header.tag & SEQUENCE_MASK,
              ahead = (sequence - s->expected) & SEQUENCE_MASK;
     if (!ahead || ahead > SEQUENCE_MASK / 2) {
-        rw_switch_forward(ctx, packet, now);
+        deliver(ctx, s, packet, now);
         if (!ahead)
             step_past(s);
         release_in_order(ctx, s, now);
@@ -340,27 +369,46 @@ static void skip_gap(const rw_switch_context *ctx, sink *s, rw_time now) {
     rw_ring_shrink(&s->early);
 }
 
-static sink *sink_for(const rw_switch_context *ctx, const rw_packet *packet) {
-    sink *s =
-        entry_for(ctx, &ctx->node->gse->sinks, stream_key(packet->from, packet->to), sizeof *s);
+static source *source_for(const rw_switch_context *ctx, host_port *at, uint32_t from, uint32_t to) {
+    source *s = at->last_source;
+    if (s && s->to == to)
+        return s;
+    s = entry_for(ctx, &ctx->node->gse->sources, stream_key(from, to), sizeof *s);
     if (s) {
+        s->from = from;
+        s->to = to;
+    }
+    return at->last_source = s;
+}
+
+static sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet) {
+    sink **last = &ctx->node->gse->ports[port].last_sink, *s = *last;
+    if (!s || s->from != packet->from) {
+        s = *last =
+            entry_for(ctx, &ctx->node->gse->sinks, stream_key(packet->from, packet->to), sizeof *s);
+        if (!s)
+            return NULL;
         s->from = packet->from;
         s->to = packet->to;
-        s->port = packet->port;
+        const rw_destination *to = &ctx->worker->model->routes.destinations[s->to];
+        s->egress = to->last_hop[0] == RW_NONE ? RW_NONE : port;
     }
+    s->port = packet->port;
     return s;
 }
 
-static void receive_signal(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
+/* `port` faces the NIC that the signal is addressed to. */
+static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
+                           rw_time now) {
+    host_port *at = &ctx->node->gse->ports[port];
     ctx->worker->absorbed++;
     if (packet->header.kind == RW_GSE_REQUEST) {
-        sink *s = sink_for(ctx, packet);
+        sink *s = sink_for(ctx, port, packet);
         if (s)
-            receive_request(ctx, s, packet->header.message, now);
+            receive_request(ctx, &at->granter, s, packet->header.message, now);
         return;
     }
-    source *s =
-        entry_for(ctx, &ctx->node->gse->sources, stream_key(packet->to, packet->from), sizeof *s);
+    source *s = source_for(ctx, at, packet->to, packet->from);
     if (!s)
         return;
     s->granted = RW_MAX(s->granted, packet->header.message);
@@ -368,29 +416,38 @@ static void receive_signal(const rw_switch_context *ctx, const rw_packet *packet
     send_granted(ctx, s, now);
 }
 
+static __attribute__((noinline)) bool begin(rw_switch_node *node) {
+    node->gse = RW_NEW(rw_gse, 1);
+    host_port *ports = node->gse ? RW_NEW(host_port, node->port_count) : NULL;
+    if (ports) {
+        node->gse->ports = ports;
+        node->gse->port_count = node->port_count;
+    } else {
+        free(node->gse);
+        node->gse = NULL;
+    }
+    return ports;
+}
+
 RW_CLONED __attribute__((flatten)) bool rw_gse_receive(const rw_switch_context *ctx,
                                                        const rw_packet *packet, rw_time now) {
-    bool is_signal = packet->header.kind >= RW_GSE_REQUEST;
-    if (!is_signal && packet->header.kind != RW_DATA)
+    uint32_t in = packet->port - ctx->node->first_port, out = port_facing(ctx, packet->to);
+    bool from_host = ctx->node->ports[in].tx.kind->faces_host;
+    assert(rw_is_for_gse(packet));
+    if (from_host == (out != RW_NONE))
         return false;
-    bool from_host = ctx->node->ports[packet->port - ctx->node->first_port].tx.kind->faces_host;
-    bool to_host = port_facing(ctx, packet->to) != RW_NONE;
-    if (from_host == to_host)
-        return false;
-    ctx->node->gse = ctx->node->gse ? ctx->node->gse : RW_NEW(rw_gse, 1);
-    if (!ctx->node->gse) {
+    if (!ctx->node->gse && !begin(ctx->node)) {
         ctx->worker->out_of_memory = true;
-    } else if (is_signal) {
-        receive_signal(ctx, packet, now);
     } else if (from_host) {
-        source *s = entry_for(ctx, &ctx->node->gse->sources, stream_key(packet->from, packet->to),
-                              sizeof *s);
+        source *s = source_for(ctx, &ctx->node->gse->ports[in], packet->from, packet->to);
         if (s && rw_switch_admit(ctx, packet, now))
             receive_from_host(ctx, s, packet, now);
-    } else {
-        sink *s = sink_for(ctx, packet);
+    } else if (packet->header.kind == RW_DATA) {
+        sink *s = sink_for(ctx, out, packet);
         if (s && rw_switch_admit(ctx, packet, now))
             receive_from_fabric(ctx, s, packet, now);
+    } else {
+        receive_signal(ctx, out, packet, now);
     }
     return true;
 }
@@ -399,42 +456,42 @@ void rw_gse_on_timer(const rw_switch_context *ctx) {
     rw_gse *gse = ctx->node->gse;
     rw_timed timer = rw_heap_pop(&gse->timers);
     uint64_t key = timer.value & ((1ULL << 2 * NIC_BITS) - 1), kind = timer.value >> 2 * NIC_BITS;
-    const rw_map_entry *entry = rw_map_find(kind == RETRY_REQUEST ? &gse->sources
-                                            : kind == GRANT       ? &gse->granters
-                                                                  : &gse->sinks,
-                                            key);
-    if (!entry || ctx->worker->out_of_memory)
+    if (ctx->worker->out_of_memory)
         return;
-    if (kind == RETRY_REQUEST)
-        retry_request(ctx, entry->pointer, timer.at);
-    else if (kind == GRANT)
-        grant(ctx, entry->pointer, (uint32_t)key, timer.at);
+    if (kind == GRANT)
+        grant(ctx, (uint32_t)key, timer.at);
+    else if (kind == RETRY_REQUEST)
+        retry_request(ctx, rw_map_find(&gse->sources, key)->pointer, timer.at);
     else
-        skip_gap(ctx, entry->pointer, timer.at);
+        skip_gap(ctx, rw_map_find(&gse->sinks, key)->pointer, timer.at);
+}
+
+static void prefetch_streams(const host_port *at, const rw_worker *worker, int step) {
+    if (at->last_sink && step == 1)
+        rw_prefetch_object(at->last_sink, sizeof(sink));
+    if (at->last_sink && step == 2)
+        rw_prefetch(RW_RING_AT(&at->last_sink->early, uint32_t, 0), 1);
+    if (!at->last_source)
+        return;
+    const rw_ring *waiting = &at->last_source->waiting;
+    if (step == 1)
+        rw_prefetch_object(at->last_source, sizeof(source));
+    for (size_t i = 0; step == 2 && i < 2; i++)
+        rw_prefetch(RW_RING_AT(waiting, uint32_t, i * waiting->count), 1);
+    for (uint32_t i = 0; step == 3 && i < RW_MIN(waiting->count, PREFETCHED_PACKETS); i++)
+        rw_prefetch(rw_queued_at(worker, index_at(waiting, i)), 1);
 }
 
 /* Each step follows the pointers that the one before it fetched. */
 void rw_gse_prefetch(const rw_gse *gse, const rw_worker *worker, uint32_t arrivals, int step) {
-    const rw_map *maps[] = {&gse->sources, &gse->sinks, &gse->granters};
-    if (gse->sources.count + gse->sinks.count > arrivals)
+    if (gse->port_count > arrivals)
         return;
-    if (step == 0)
+    if (step == 0) {
         rw_prefetch(gse->timers.items, gse->timers.count * sizeof(rw_timed));
-    for (size_t i = 0; i < RW_LENGTH(maps); i++) {
-        if (step == 0)
-            rw_prefetch(maps[i]->entries, maps[i]->capacity * sizeof(rw_map_entry));
-        for (const rw_map_entry *entry = NULL; step == 1 && rw_map_next(maps[i], &entry);)
-            rw_prefetch_object(entry->pointer, sizeof(source));
+        rw_prefetch(gse->ports, gse->port_count * sizeof *gse->ports);
     }
-    for (const rw_map_entry *entry = NULL; step == 2 && rw_map_next(&gse->sinks, &entry);)
-        rw_prefetch(RW_RING_AT(&((const sink *)entry->pointer)->early, uint32_t, 0), 1);
-    for (const rw_map_entry *entry = NULL; step >= 2 && rw_map_next(&gse->sources, &entry);) {
-        const rw_ring *waiting = &((const source *)entry->pointer)->waiting;
-        for (size_t i = 0; step == 2 && i < 2; i++)
-            rw_prefetch(RW_RING_AT(waiting, uint32_t, i * waiting->count), 1);
-        for (uint32_t i = 0; step == 3 && i < RW_MIN(waiting->count, PREFETCHED_PACKETS); i++)
-            rw_prefetch(rw_queued_at(worker, index_at(waiting, i)), 1);
-    }
+    for (uint32_t port = 0; step && port < gse->port_count; port++)
+        prefetch_streams(&gse->ports[port], worker, step);
 }
 
 void rw_gse_free(rw_gse *gse) {
@@ -447,7 +504,7 @@ void rw_gse_free(rw_gse *gse) {
     free(gse->timers.items);
     free(gse->sources.entries);
     free(gse->sinks.entries);
-    free(gse->granters.entries);
+    free(gse->ports);
     rw_arena_free(&gse->arena);
     free(gse);
 }

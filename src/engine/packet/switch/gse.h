@@ -9,13 +9,19 @@
 
 typedef struct rw_gse {
     rw_heap timers;
-    rw_map sources, sinks; /* By stream. */
-    rw_map granters;       /* By destination NIC. */
-    uint64_t packets;      /* All that this leaf holds, as source or as destination. */
+    rw_map sources, sinks;     /* By stream. */
+    struct rw_gse_port *ports; /* By port of the leaf. */
+    uint32_t port_count;
+    uint64_t packets; /* All that this leaf holds, as source or as destination. */
     rw_arena arena;
 } rw_gse;
 
-/* Returns true if GSE has taken the packet. Otherwise the switch forwards it as usual. */
+static inline bool rw_is_for_gse(const rw_packet *packet) {
+    return (uint8_t)(packet->header.kind - 1) >= RW_GSE_REQUEST - 1; /* Data, or a signal. */
+}
+
+/* For such a packet: returns true if GSE has taken it. Otherwise the switch forwards it as usual.
+ */
 bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_time now);
 /* Fires the timer that is due first. */
 void rw_gse_on_timer(const rw_switch_context *ctx);

@@ -115,8 +115,9 @@ void rw_switch_absorb(const rw_switch_context *ctx, const rw_packet *packet, rw_
                          rw_packet_bytes(ctx->worker, packet), 0, now);
 }
 
-__attribute__((noinline)) void rw_switch_send(const rw_switch_context *ctx, rw_switch_port *port,
-                                              const rw_packet *packet, rw_time now) {
+__attribute__((noinline)) void rw_forward_admitted(const rw_switch_context *ctx,
+                                                   rw_switch_port *port, const rw_packet *packet,
+                                                   rw_time now) {
     forward(ctx, port, packet, true, now);
 }
 

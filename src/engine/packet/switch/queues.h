@@ -36,6 +36,9 @@ void rw_catch_up_all(const rw_switch_context *ctx, rw_time now);
  * loses. */
 void rw_drop_or_trim(const rw_switch_context *ctx, rw_switch_port *port, const rw_packet *arrival,
                      rw_time now);
+/* `forward` out of line, for a packet that holds its buffer already. */
+void rw_forward_admitted(const rw_switch_context *ctx, rw_switch_port *port,
+                         const rw_packet *packet, rw_time now);
 void rw_handle_link_frame(const rw_switch_context *ctx, const rw_packet *frame, rw_time now);
 
 RW_HOT rw_switch_port *port_of_arrival(const rw_switch_node *node, const rw_packet *packet) {

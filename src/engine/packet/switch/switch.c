@@ -5,11 +5,12 @@
 
 #include "engine/packet/switch/aggregation.h"
 #include "engine/packet/switch/gse.h"
+#include "engine/packet/switch/port_table.h"
 #include "engine/packet/switch/queues.h"
 #include "engine/packet/switch/routing.h"
 #include "fabric/paths.h"
 
-enum { RECORDS_AHEAD = 16 };
+enum { RECORDS_AHEAD = 16, FIRST_DEEPER = 4 };
 /* A batch visits every port, which pays only with this many arrivals for each. */
 enum { LEAST_BATCH_PER_PORT = 3 };
 
@@ -63,17 +64,21 @@ void rw_switch_free(rw_switch_node *node) {
 
 /* GSE calls this for every packet, nearly always in an uncoupled window. That case has its own copy
  * of `forward`, with constant flags. */
-RW_CLONED void rw_switch_forward(const rw_switch_context *ctx, const rw_packet *packet,
-                                 rw_time now) {
-    rw_switch_port *port = route(ctx, packet, true, now);
+RW_CLONED void rw_switch_send(const rw_switch_context *ctx, rw_switch_port *port,
+                              const rw_packet *packet, rw_time now) {
     if (ctx->coupled || !ctx->lossless) {
-        rw_switch_send(ctx, port, packet, now);
+        rw_forward_admitted(ctx, port, packet, now);
         return;
     }
     rw_switch_context known = *ctx;
     known.coupled = false;
     known.lossless = true;
     forward(&known, port, packet, true, now);
+}
+
+RW_CLONED void rw_switch_forward(const rw_switch_context *ctx, const rw_packet *packet,
+                                 rw_time now) {
+    rw_switch_send(ctx, route(ctx, packet, true, now), packet, now);
 }
 
 RW_HOT bool runs_gse(const rw_switch_context *ctx) {
@@ -112,7 +117,8 @@ RW_HOT void receive(const rw_switch_context *ctx, const rw_arrival *arrival, rw_
         rw_handle_link_frame(ctx->outlined, packet, now);
     else if (ctx->coupled && rw_is_tree_packet(packet))
         rw_aggregator_receive(ctx->outlined, packet, now);
-    else if (!runs_gse(ctx) || !rw_gse_receive(ctx->outlined, packet, now))
+    else if (!runs_gse(ctx) || !rw_is_for_gse(packet) ||
+             !rw_gse_receive(ctx->outlined, packet, now))
         forward(ctx, ctx->has_policy ? route(ctx, packet, true, now) : arrival->egress, packet,
                 false, now);
 }
@@ -167,7 +173,12 @@ RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, boo
     uint32_t with_records = ctx.switching->signal == RW_HOP_RECORDS && count > RECORDS_AHEAD
                                 ? count - RECORDS_AHEAD
                                 : 0;
+    const rw_arrival *deeper_at = arrivals + RW_MIN(count, FIRST_DEEPER * ctx.node->port_count);
     for (const rw_arrival *a = arrivals; a < arrivals + count; a++) {
+        if (__builtin_expect(a == deeper_at, 0)) {
+            rw_prefetch_deeper(ctx.node, ctx.worker);
+            deeper_at += RW_MIN(ctx.node->port_count, arrivals + count - a);
+        }
         if (a < arrivals + with_records)
             rw_prefetch_hop_record(ctx.worker, a[RECORDS_AHEAD].packet);
         assert(a->packet->offset < calendar->width);
@@ -177,23 +188,50 @@ RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, boo
     return finish_window(&ctx, start + calendar->width - 1);
 }
 
-RW_HOT void route_all(const rw_switch_context *ctx, bool is_leaf, rw_arrival *restrict arrivals,
-                      uint32_t count) {
-    for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
-        a->egress = rw_is_link_frame(a->packet) ? NULL : route(ctx, a->packet, is_leaf, 0);
-        rw_prefetch(a->egress, 1);
-    }
+static __attribute__((noinline)) rw_switch_port *
+route_alone(rw_switch_node *node, rw_worker *worker, const rw_packet *packet) {
+    const rw_switch_context ctx = context_of(node, worker, NULL);
+    return rw_is_link_frame(packet) ? NULL : route(&ctx, packet, true, 0);
 }
 
-void rw_switch_route(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals,
-                     uint32_t count) {
-    if (!node->hashes)
-        return;
+/* A switch gets its table once it has routed as many packets as that costs to make. */
+static RW_CLONED void route_without_table(rw_switch_node *node, rw_worker *worker,
+                                          rw_arrival *arrivals, uint32_t count) {
     const rw_switch_context ctx = context_of(node, worker, NULL);
-    if (node->is_leaf)
-        route_all(&ctx, true, arrivals, count);
-    else
-        route_all(&ctx, false, arrivals, count);
+    for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
+        a->egress = rw_is_link_frame(a->packet) ? NULL : route(&ctx, a->packet, true, 0);
+        rw_prefetch(a->egress, 1);
+    }
+    if (node->table.epoch != worker->epoch)
+        node->table = (rw_port_table){.epoch = worker->epoch};
+    node->table.routed += count;
+    if (node->table.routed >= ctx.routes->fabric->nics)
+        rw_make_port_table(node, worker);
+}
+
+RW_CLONED void rw_switch_route(rw_switch_node *node, rw_worker *worker,
+                               rw_arrival *restrict arrivals, uint32_t count) {
+    const rw_port_table table = node->table;
+    if (!table.entries || table.epoch != worker->epoch) {
+        route_without_table(node, worker, arrivals, count);
+        return;
+    }
+    const uint32_t *entries = worker->port_tables.words.items + table.entries;
+    rw_switch_port *ports = node->ports;
+    uint64_t salt = node->salt;
+    bool has_others = false;
+    for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
+        const rw_packet *packet = a->packet;
+        uint32_t entry = entries[RW_MIN(packet->to - table.first_nic, table.nic_count)];
+        uint64_t hash = rw_route_hash(packet->from, packet->to, packet->header.entropy, salt);
+        has_others |= !entry;
+        a->egress = ports + (entry >> RW_PORT_COUNT_BITS) + rw_scale_below(hash, (uint16_t)entry);
+        rw_prefetch(a->egress, 1);
+    }
+    for (rw_arrival *a = arrivals; (has_others || !node->is_plain) && a < arrivals + count; a++)
+        if (rw_is_link_frame(a->packet) ||
+            !entries[RW_MIN(a->packet->to - table.first_nic, table.nic_count)])
+            a->egress = route_alone(node, worker, a->packet);
 }
 
 static RW_CLONED rw_time run_plain(rw_switch_node *node, rw_worker *worker,

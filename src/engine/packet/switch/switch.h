@@ -42,6 +42,14 @@ typedef struct {
     };
 } rw_switch_port;
 
+/* See port_table.h. */
+typedef struct {
+    uint32_t epoch;   /* The worker's, for which the rest holds. */
+    uint32_t routed;  /* Packets, while it has no entries. */
+    uint32_t entries; /* Their index in the worker's `port_tables`, or 0 for none. */
+    uint32_t first_nic, nic_count;
+} rw_port_table;
+
 typedef struct {
     rw_switch_port *ports;
     uint32_t device, first_port, port_count;
@@ -52,9 +60,10 @@ typedef struct {
     bool is_leaf;  /* Some port faces a NIC. */
     bool hashes;   /* It has no forwarding policy. */
     bool is_plain; /* It is lossy, hashes, and need not be coupled while its buffer is ample. */
-    uint32_t least_batch;       /* The fewest arrivals that it runs as a batch, or UINT32_MAX. */
-    uint32_t pausing;           /* How many neighbours it has paused. */
-    uint64_t salt;              /* Of its ECMP hash. */
+    uint32_t least_batch; /* The fewest arrivals that it runs as a batch, or UINT32_MAX. */
+    uint32_t pausing;     /* How many neighbours it has paused. */
+    uint64_t salt;        /* Of its ECMP hash. */
+    rw_port_table table;
     uint64_t least_queue_limit; /* Of its ports. */
     rw_rng rng;
     rw_buffer buffer;
@@ -90,7 +99,7 @@ static inline size_t rw_switch_list_words(size_t ports) {
 void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device,
                     rw_switch_port *ports, uint32_t *lists);
 void rw_switch_free(rw_switch_node *node);
-/* Hashed routes do not depend on the queues. So if the switch hashes, this sets each arrival's
+/* Hashed routes do not depend on the queues. So for a switch that hashes, this sets each arrival's
  * `egress` ahead of its turn, and prefetches that port. */
 void rw_switch_route(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals, uint32_t count);
 /* Runs the current window with arrivals that rw_switch_route has seen, and returns when the switch
