@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "base/vector.h"
 
-enum { SMALLEST_INBOX = 4 };
+enum { SMALLEST_INBOX = 4, WINDOWS_TO_REUSE = 3 };
 
 bool rw_calendar_init(rw_calendar *c, uint32_t nodes, uint32_t width, uint32_t slots) {
     assert(width > 0 && width <= RW_MAX_WINDOW);
@@ -113,6 +113,16 @@ void rw_calendar_release(rw_calendar *c, uint32_t node) {
     rw_inbox *inbox = rw_calendar_inbox(c, c->slot, node);
     if (!inbox->items)
         return;
+    /* A busy node will have arrivals again soon. If that window's inbox has memory and is due
+     * already, its first packet takes no slow path. */
+    uint32_t later = (c->slot + WINDOWS_TO_REUSE) & c->slot_mask;
+    rw_inbox *heir = rw_calendar_inbox(c, later, node);
+    if (inbox->count > 1 && !heir->items) {
+        *heir = (rw_inbox){inbox->items, 0, inbox->capacity};
+        *inbox = (rw_inbox){0};
+        mark_due(c, later, node);
+        return;
+    }
     /* The next inbox starts at this size, or at half of it if this one was at most a quarter
      * full. */
     uint32_t size = size_class(inbox->capacity);

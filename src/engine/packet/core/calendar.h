@@ -85,7 +85,7 @@ void rw_calendar_open(rw_calendar *calendar, const rw_round *round);
 /* Lists the round's nodes that have work, in rising order, and returns their number. In a round of
  * two windows, the caller must then call rw_calendar_claim for each of them in each window. */
 uint32_t rw_calendar_list_due(rw_calendar *calendar, const rw_round *round, uint32_t *nodes);
-/* Empties a node's inbox for this window. */
+/* Empties a node's inbox for this window. That may make the node run once more without work. */
 void rw_calendar_release(rw_calendar *calendar, uint32_t node);
 /* Makes the node run in the window that holds `at`, even if no packet arrives. */
 void rw_calendar_wake(rw_calendar *calendar, uint32_t node, rw_time at);

@@ -15,7 +15,8 @@ enum {
     PORTS_PER_THREAD = 1024,
     /* Below this much work in a round, synchronizing threads costs more than it saves. */
     WORK_PER_THREAD = 128,
-    /* Below this much work in a round, leapfrogging gains nothing: the nodes stay cached anyway. */
+    /* Below this much work in a round, leapfrogging gains nothing: the nodes stay cached anyway.
+     * The exception is a small fabric with a packet for each port, where it makes batches. */
     WORK_TO_LEAP = 4096,
     WORK_PER_REPORT = 1 << 18,
 };
@@ -214,8 +215,9 @@ static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_di
         assert(start >= sim->round.start); /* Time never goes back. */
         report_progress(e, &e->summary);
         RW_TRY(rw_converge(&sim->convergence, start, diag));
-        bool leaps = stop == RW_STOP_AT_LIMIT &&
-                     (e->summary.work >= WORK_TO_LEAP || e->options->always_leaps);
+        uint64_t enough = RW_MIN(WORK_TO_LEAP, rw_port_count(&sim->model->fabric));
+        bool leaps =
+            stop == RW_STOP_AT_LIMIT && (e->summary.work >= enough || e->options->always_leaps);
         sim->round = plan_round(sim, start, leaps ? limit : 0);
         engine->now = RW_MAX(engine->now, start + sim->round.windows * sim->width);
         if (e->is_busy)

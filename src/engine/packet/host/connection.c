@@ -115,7 +115,7 @@ static rw_queue_pair *choose_queue_pair(rw_connection *connection, const rw_bala
     for (uint32_t i = 0; balance->cost_of_piece && connection->count > 1 && i < connection->count;
          i++) {
         double cost = balance->cost_of_piece(&connection->pairs[index]->sender);
-        chosen = rw_select(cost < least, index, chosen); /* A NaN counts as infinite. */
+        chosen += (index - chosen) & -(uint32_t)isless(cost, least); /* A NaN is never less. */
         least = cost < least ? cost : least;
         index = rw_select(index + 1 == connection->count, 0, index + 1);
     }
