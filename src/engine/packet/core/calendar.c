@@ -117,7 +117,7 @@ void rw_calendar_release(rw_calendar *c, uint32_t node) {
      * already, its first packet takes no slow path. */
     uint32_t later = (c->slot + WINDOWS_TO_REUSE) & c->slot_mask;
     rw_inbox *heir = rw_calendar_inbox(c, later, node);
-    if (inbox->count > 1 && !heir->items) {
+    if (inbox->count > 2 && !heir->items) {
         *heir = (rw_inbox){inbox->items, 0, inbox->capacity};
         *inbox = (rw_inbox){0};
         mark_due(c, later, node);
