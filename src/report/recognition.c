@@ -131,8 +131,7 @@ static bool is_of_kind(const char *path, const file_kind *kind, struct statx *fa
                     pread(file, tail, end_length, (off_t)facts->stx_size - (off_t)end_length) >= 0;
     (void)close(file);
     return was_read && fnmatch(kind->start, head, FNM_NOESCAPE) == 0 &&
-           (!kind->end || !strcmp(tail, kind->end)) &&
-           names_its_device(path, kind, head);
+           (!kind->end || !strcmp(tail, kind->end)) && names_its_device(path, kind, head);
 }
 
 static double seconds_after(struct statx_timestamp later, struct statx_timestamp earlier) {

@@ -194,7 +194,7 @@ RW_HOT void fetch_switch(rw_shard *shard, uint32_t number, uint32_t windows, int
         fetch_ports(node, arrivals);
     else if (turns == SWITCH_STAGES - 2)
         fetch_queue_ends(worker, node);
-    else if (node->active_count && (is_busy || turns == 1))
+    else if (is_busy || turns == 1)
         rw_prefetch_deeper(node, worker);
     if (turns <= 3 && node->gse)
         rw_gse_prefetch(node->gse, worker, arrivals, 3 - turns);

@@ -83,6 +83,8 @@ static inline bool rw_uses_most_ports(const rw_switch_node *node, uint32_t arriv
  * at a time, with other work between. */
 static inline void rw_prefetch_deeper(const rw_switch_node *node, const rw_worker *worker) {
     rw_queued_packet *pool = worker->waiting.items;
+    if (!node->active_count || !pool)
+        return;
     pool->next = 0; /* So a list that has ended stays at item 0. */
     for (uint32_t *last = node->prefetched, *end = last + node->active_count; last < end; last++) {
         *last = pool[*last].next;
