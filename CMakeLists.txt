@@ -46,7 +46,7 @@ if(RAILWEAVE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(RAILWEAVE_SANITIZE)
-  add_compile_options(-fsanitize=${RAILWEAVE_SANITIZE} -fno-sanitize-recover=all -g
+  add_compile_options(-fsanitize=${RAILWEAVE_SANITIZE} -fno-sanitize-recover=all -g1
                       -fno-omit-frame-pointer)
   # Clang objects to adding 0 to the null pointer of an empty vector, which is harmless.
   add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)

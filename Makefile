@@ -14,10 +14,10 @@ define build
 	@cmake --build $(1) -j $(CORES) $(3) -- --no-print-directory
 endef
 
-# $(call test,FOLDER,CMAKE OPTIONS,CTEST OPTIONS)
+# $(call test,FOLDER,CMAKE OPTIONS,CTEST OPTIONS,BUILD OPTIONS)
 define test
 	@scripts/install-packages build test
-	$(call build,$(1),-DRAILWEAVE_TESTS=ON $(2))
+	$(call build,$(1),-DRAILWEAVE_TESTS=ON $(2),$(4))
 	@cd $(1) && ctest -j $(CORES) --output-on-failure --no-tests=error $(3)
 endef
 
@@ -39,10 +39,11 @@ test-asan:
 		-E '^test_(lab|live_namespaces|advice)$$')
 
 # Only the tests that start threads.
+THREADED = test_properties test_live_collectives test_live_failures test_live_joining test_nccl_transfers
 test-tsan: export SCENARIOS = 40
 test-tsan:
 	$(call test,$(BUILD)-tsan,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DRAILWEAVE_SANITIZE=thread,\
-		-R 'properties|ranks|live_(collectives|failures|joining)|nccl_transfers')
+		-R '^($(subst $() ,|,$(THREADED))|test_ranks)$$',--target railweave $(THREADED))
 
 COMMA := ,
 
