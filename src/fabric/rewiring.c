@@ -42,7 +42,7 @@ static uint64_t pair_of(const uint32_t *ends) {
 
 static rw_status find_ends(const rewiring *r, const rw_named_cable *cable, rw_named_link *link) {
     uint32_t *ends = link->devices;
-    link->cable = RW_NONE;
+    *link = (rw_named_link){.cable = RW_NONE};
     if (r->fabric->cabling)
         RW_TRY(
             rw_link_named(r->fabric, cable->ends[0], cable->ends[1], cable->where, link, r->diag));

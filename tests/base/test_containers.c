@@ -47,7 +47,8 @@ static void time_sort__keeps_equal_times_in_order(void **state) {
         rw_timed items[COUNT];
         rw_heap heap = {0};
         for (uint64_t i = 0; i < COUNT; i++) {
-            items[i] = (rw_timed){(rw_time)(rw_rng_next(&rng) % (1ULL << bits)) - bits % 2 * 9, i};
+            items[i] =
+                (rw_timed){(rw_time)(rw_rng_next(&rng) % (1ULL << bits)) - bits % 2 * 9LL, i};
             assert_true(rw_heap_push(&heap, items[i].at, i));
         }
         assert_true(rw_sort_by_time(items, COUNT));

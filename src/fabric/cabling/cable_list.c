@@ -191,7 +191,7 @@ static rw_status read_length(reader *r, const char *const *cells, row *cable) {
 }
 
 static void note_device(reader *r, const char *device) {
-    if (!is_planned(r, device, NULL))
+    if (!r->planned || !is_planned(r, device, NULL))
         return;
     r->planned->note(r->planned->context, device);
     r->names_planned_device = true;

@@ -70,7 +70,7 @@ void rw_note(rw_cable_graph *graph, rw_note_kind kind, rw_where where, const cha
     RW_PRINTF(4);
 /* The length of the part of a port's name that names its card, as ens1 does in ens1f0np0. */
 size_t rw_card_name_length(const char *port);
-void rw_leave_out_cable(rw_cable_graph *graph, uint32_t cable);
+void rw_leave_out_cable(rw_cable_graph *graph, uint32_t index);
 void rw_leave_out_device(rw_cable_graph *graph, uint32_t device);
 
 /* The first port with a cable, from `port` on in its device's list; or RW_NONE. */

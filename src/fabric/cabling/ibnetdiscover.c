@@ -1,6 +1,7 @@
 /* Reads the output of ibnetdiscover: its topology, also with -g or -f, and the ports report of -p.
  * Nodes are known by their GUIDs, and their names stand only in free-text descriptions. So names
  * are given once the whole file has shown which descriptions are unique. */
+#include <assert.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,6 +73,7 @@ static rw_status find_node(reader *r, const char *id, const char *description, u
     const rw_name *known = rw_names_find(&r->names, IDS, id);
     *index = known ? known->value : (uint32_t)r->nodes.count;
     if (known) {
+        assert(r->nodes.items && *index < r->nodes.count);
         /* Only a switch's header has the name of --node-name-map; an adapter's has the raw one. */
         node *n = &r->nodes.items[*index];
         if (!*n->description || rw_name_matches(FACTORY_DESCRIPTIONS, n->description))

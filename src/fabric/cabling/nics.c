@@ -75,7 +75,7 @@ static uint32_t group_by_planes(rw_cable_graph *g, uint32_t *sets) {
     /* Eight ports whose halves lead apart are more often eight rails under two sets of spines. */
     bool is_plausible = g->slots > USUAL_GPUS || networks[0].value != networks[1].value;
     if (nics == 1 || planes == 1 || nics * planes != g->slots || !is_plausible ||
-        2 * networks[0].lead < g->hosts.count)
+        2ULL * networks[0].lead < g->hosts.count)
         return group_in_order(g, g->slots);
     if (!g->options->host.gpus && !g->options->host.nics)
         rw_note(

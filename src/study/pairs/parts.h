@@ -73,9 +73,8 @@ typedef struct {
 
 /* A part that the search blames, with those that would do as well. */
 typedef struct {
-    uint32_t part;
-    const uint32_t *rivals; /* The likeliest first. */
-    uint32_t rival_count;
+    uint32_t part, rival_count;
+    const uint32_t *rivals;       /* The likeliest first. */
     const rw_crossing *crossings; /* The tests that cross it. */
     size_t crossing_count;
 } rw_blamed_part;

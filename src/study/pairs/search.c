@@ -96,7 +96,8 @@ static void summarize_parts(search *s, part_summary *summaries) {
             const rw_exposure *e = &s->tracer.exposures[s->tracer.crossed[k]];
             part_summary *p = &summaries[s->tracer.crossed[k]];
             p->first_load = p->first_load > 0 ? p->first_load : e->load;
-            long load = e->load == p->first_load ? 0 : lround(steps * log(e->load / p->first_load));
+            long load =
+                e->load == p->first_load ? 0 : lround(steps * log((double)e->load / p->first_load));
             p->hash += rw_mix_pair(rw_mix_pair(i, (uint64_t)load), (uint64_t)(steps * e->chance));
             p->has_slow_test |= s->study->tests.items[i].is_slow;
         }
@@ -359,7 +360,7 @@ static bool find_rivals(search *s, uint32_t index, rw_blamed_part *blamed) {
         kept[i] = rivals.items[i];
     if (kept)
         qsort(kept, rivals.count, sizeof *kept, compare_parts);
-    *blamed = (rw_blamed_part){own->first_part, kept, (uint32_t)rivals.count, own->crossings.items,
+    *blamed = (rw_blamed_part){own->first_part, (uint32_t)rivals.count, kept, own->crossings.items,
                                own->crossings.count};
     free(rivals.items);
     free(is_its_test);

@@ -7,10 +7,11 @@ enum { MOST_NICS = 128 };
 static void check_switch(rw_switch_node *node, rw_worker *worker, uint32_t nics) {
     rw_packet packets[MOST_NICS + 1];
     rw_arrival by_groups[MOST_NICS + 1], by_table[MOST_NICS + 1];
+    uint32_t last = node->is_plain ? 0 : RW_PAUSE_FRAME;
     rw_rng rng = {node->device};
     for (uint32_t nic = 0; nic <= nics; nic++) {
         packets[nic] = (rw_packet){.from = rw_rng_below(&rng, nics),
-                                   .to = nic < nics || node->is_plain ? nic % nics : RW_PAUSE_FRAME,
+                                   .to = nic < nics ? nic : last,
                                    .header.entropy = (uint16_t)rw_rng_next(&rng)};
         by_groups[nic].packet = by_table[nic].packet = &packets[nic];
     }

@@ -12,7 +12,7 @@
 #include "engine/packet/host/pcie.h"
 #include "engine/packet/host/responder.h"
 
-enum { MANY_ENDS = 16, ENDS_AHEAD = 6 };
+enum { MANY_ENDS = 16, ENDS_AHEAD = 6, ENTRIES_AHEAD = 2 * ENDS_AHEAD };
 
 /* Starts sending a transfer that has reached the GPU whose NIC sends it. Where PCIe is modelled,
  * the NIC fetches it first. */
@@ -139,11 +139,12 @@ static const rw_map *table_for(const rw_host_group *host_group, const rw_packet 
  * later one, and for a nearer one the queue pair or responder that such an entry holds. */
 static void prefetch_ends(const rw_host_group *host_group, const rw_arrival *arrivals) {
     uint64_t key = 0;
-    const rw_map *table = table_for(host_group, arrivals[2 * ENDS_AHEAD].packet, &key);
+    const rw_map *table = table_for(host_group, arrivals[ENTRIES_AHEAD].packet, &key);
     rw_prefetch(table->entries + rw_map_home(table, key), 1);
     table = table_for(host_group, arrivals[ENDS_AHEAD].packet, &key);
-    if (table->count)
-        rw_prefetch(table->entries[rw_map_home(table, key)].pointer, sizeof(rw_responder));
+    const rw_map_entry *home = table->count ? &table->entries[rw_map_home(table, key)] : NULL;
+    if (home && home->key != RW_MAP_VACANT)
+        rw_prefetch(home->pointer, sizeof(rw_responder));
 }
 
 /* Lets each busy NIC send until the window's `end`, and drops the idle ones from the list. Returns
@@ -179,7 +180,7 @@ RW_CLONED rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival 
             fire_timer(host_group);
         assert(next >= host_group->now);
         host_group->now = next;
-        if (i + 2 * ENDS_AHEAD < count && has_many_ends)
+        if (i + ENTRIES_AHEAD < count && has_many_ends)
             prefetch_ends(host_group, arrivals + i);
         if (i < count)
             receive(host_group, arrivals[i].packet);
