@@ -75,23 +75,21 @@ LARGE = {"layers": 8, "hidden": 4096, "heads": 32, "sequence": 4096, "vocabulary
 EXPERTS = {**LARGE, "layers": 6, "sequence": 1024, "ffn": 1024, "experts": 64, "top_k": 2}
 LONG_STACKS = ("roce", "spectrum-x", "uec")
 # Each has 15 million packets or more. The hybrid engine runs most of a smaller one as packets.
-LONG_CASES = [
-    case(name, fabric, stack, *jobs, fault=fault)
-    for name, fabric, jobs, fault in (
-        ("ring all-gather, 8 runs", TIGHT,
-         [collective("allgather", "512MiB", "ring", placement="random", repeat=8)], None),
-        ("all-to-all, 16 runs", TIGHT, [collective("alltoall", "32MiB", "direct", repeat=16)], None),
-        ("dense step", TIGHT, [{**step(LARGE, 4, "zero2", tensor=2, pipeline=2), "tflops": 2000}], None),
-        ("experts' step", TIGHT, [{**step(EXPERTS, 1, expert=64), "tflops": 2000}], None),
-        ("dense step on H100s", {**TIGHT, "gpu": "H100"},
-         [{"model": LARGE, "parallel": {"tensor": 2, "pipeline": 2}, "microbatches": 4, "sharding": "zero2"}], None),
-        ("NCCL all-gather on H100s, 4 runs", {**TIGHT, "gpu": "H100"},
-         [collective("allgather", "2GiB", placement="random", repeat=4)], None),
-        ("permutation", HALVED, [{"pattern": "permutation", "size": "2GB"}], None),
-        ("ring all-reduce, 16 runs, a spine dies", HALVED,
-         [collective("allreduce", "64MiB", "ring", placement="random", repeat=16)], {**DEAD_SPINE, "at": "8ms"}))
-    for stack in LONG_STACKS
-]
+LONG_JOBS: list[tuple[str, Settings, list[Settings], Settings | None]] = [
+    ("ring all-gather, 8 runs", TIGHT,
+     [collective("allgather", "512MiB", "ring", placement="random", repeat=8)], None),
+    ("all-to-all, 16 runs", TIGHT, [collective("alltoall", "32MiB", "direct", repeat=16)], None),
+    ("dense step", TIGHT, [{**step(LARGE, 4, "zero2", tensor=2, pipeline=2), "tflops": 2000}], None),
+    ("experts' step", TIGHT, [{**step(EXPERTS, 1, expert=64), "tflops": 2000}], None),
+    ("dense step on H100s", {**TIGHT, "gpu": "H100"},
+     [{"model": LARGE, "parallel": {"tensor": 2, "pipeline": 2}, "microbatches": 4, "sharding": "zero2"}], None),
+    ("NCCL all-gather on H100s, 4 runs", {**TIGHT, "gpu": "H100"},
+     [collective("allgather", "2GiB", placement="random", repeat=4)], None),
+    ("permutation", HALVED, [{"pattern": "permutation", "size": "2GB"}], None),
+    ("ring all-reduce, 16 runs, a spine dies", HALVED,
+     [collective("allreduce", "64MiB", "ring", placement="random", repeat=16)], {**DEAD_SPINE, "at": "8ms"})]
+LONG_CASES = [case(name, fabric, stack, *jobs, fault=fault)
+              for name, fabric, jobs, fault in LONG_JOBS for stack in LONG_STACKS]
 
 
 def summarise(label: str, differences: list[float]) -> None:

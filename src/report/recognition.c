@@ -76,7 +76,7 @@ static const file_kind plan_files[] = {
     TEXT("netbox/4-device-roles.csv", "name,slug,color"),
     TEXT("netbox/5-racks.csv", "site,name,status,"),
     TEXT("netbox/6-devices.csv", "site,name,role,"),
-    TEXT("netbox/7-interfaces.csv", "device*,name,type,"),
+    TEXT("netbox/7-interfaces.csv", "device,name,type,"),
     TEXT("netbox/8-cables.csv", "side_a_site,side_a_device,"),
     TEXT("hosts/addresses.csv", "device,interface,address,"),
     TEXT("switches/frr-daemons", "# As /etc/frr/daemons."),

@@ -14,7 +14,7 @@ static const char *const traits[] = {"a Clos topology", "'frontend: true'",
 #define WATTS(part) RW_KEY_REAL, AT(watts[RW_PART_##part]), 0, 1e6
 
 static const rw_key keys[] = {
-    {"name", RW_KEY_TEXT, AT(name), .fallback = "railweave",
+    {"name", RW_KEY_TEXT, AT(name), .fallback = RW_DEFAULT_SITE,
      .help = "The name of the site in the files for NetBox, and of the lab in the file for "
              "containerlab"},
     {"chip", RW_KEY_RATE, AT(chip), RW_MIN_RATE, 1e4 * RW_MAX_RATE, .derived = "51.2Tbps",

@@ -28,6 +28,8 @@ typedef enum {
     RW_PARTS
 } rw_part;
 
+#define RW_DEFAULT_SITE "railweave"
+
 typedef struct {
     rw_section section;
     const char *name, *inventory, *addresses, *ignore_ports;

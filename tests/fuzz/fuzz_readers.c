@@ -140,7 +140,7 @@ static const struct {
      simulate},
     {"megatron", SMALL "engine: flow\njobs: [{megatron: " INPUT "}]", {INPUT}, simulate},
     {"nccl_log", "", {INPUT}, read_log},
-    {"pair_logs", SMALL, {INPUT}, read_pair_logs},
+    {"pair_logs", SMALL "network: {stack: spectrum-x}", {INPUT}, read_pair_logs},
     {"journal", "", {"runs-0.csv"}, read_journal},
     {"manifest", "", {RW_MANIFEST_NAME}, read_manifest},
     {"lldp", SMALL, {"leaf0.txt"}, read_lldp},

@@ -69,16 +69,24 @@ class Slurm(Case):
 
 class NetBox(Case):
     def test_a_second_site_shares_no_key_with_the_first(self):
-        """Slugs and asset tags are unique over all sites, and a tag has at most 50 characters."""
-        (self.dir / "i.csv").write_text(f"device,name\nhost0,{'h' * 60}0\nhost1,{'h' * 60}1\n")
-        tags, slugs = [], set()
-        for name in "east", "west", "東京", "大阪":
-            self.plan({"hosts": 3}, site={"name": name, "inventory": "i.csv"})
-            own = [row["asset_tag"] for row in self.rows("netbox/6-devices.csv")]
-            self.assertEqual({row["device.asset_tag"] for row in self.rows("netbox/7-interfaces.csv")}, set(own))
-            tags += own
+        """Slugs and the devices of interfaces are looked up over all sites, and a name has at most 64 characters."""
+        names, slugs = [], set()
+        for site in "railweave", "east", "west", "東京", "大阪", "h" * 60 + "é":
+            self.plan({"hosts": 3}, site={"name": site})
+            own = [row["name"] for row in self.rows("netbox/6-devices.csv")]
+            self.assertEqual({row["device"] for row in self.rows("netbox/7-interfaces.csv")}, set(own))
+            cables = self.rows("netbox/8-cables.csv")
+            self.assertEqual({row[f"side_{side}_device"] for row in cables for side in "ab"}, set(own))
+            names += own
             slugs.add(self.rows("netbox/1-sites.csv")[0]["slug"])
-        self.assertEqual((len(set(tags)), len(slugs), max(map(len, tags))), (16, 4, 50))
+        self.assertEqual((len(set(names)), len(slugs), max(map(len, names))), (24, 6, 64))
+        self.assertLessEqual({"host0", "host0.east"}, set(names))
+
+    def test_a_real_name_gets_no_domain(self):
+        (self.dir / "i.csv").write_text("device,name\nhost0,dgx7\n")
+        self.plan({"hosts": 2}, site={"name": "east", "inventory": "i.csv"})
+        self.assertEqual([row["name"] for row in self.rows("netbox/6-devices.csv")],
+                         ["dgx7", "host1.east", "leaf0.east"])
 
     def test_a_type_of_another_height_has_another_name(self):
         for units in 1, 8:

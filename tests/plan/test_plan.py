@@ -236,9 +236,7 @@ class AnyDesign(Case):
         for other in (dot, lab, netbox):
             self.assertEqual(other, [a + b for a, b in cables])
         ends = sorted(end for cable in cables for end in cable)
-        tagged = {row["asset_tag"]: row["name"] for row in self.rows("netbox/6-devices.csv")}
-        self.assertEqual(sorted((tagged[row["device.asset_tag"]], row["name"])
-                                for row in self.rows("netbox/7-interfaces.csv")), ends)
+        self.assertEqual(sorted((row["device"], row["name"]) for row in self.rows("netbox/7-interfaces.csv")), ends)
         self.assertEqual(len(set(ends)), len(ends))
         self.assertEqual(len({c["label"] for c in self.rows("cables.csv")}), len(cables))
 

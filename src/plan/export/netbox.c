@@ -13,7 +13,7 @@
 #define MANUFACTURER "Generic"
 
 /* NetBox counts an interface's speed in kb/s, and here that must fit 31 bits. */
-enum { BITS_PER_SPEED = 1000, LONGEST_SITE_NAME = 100, LONGEST_ASSET_TAG = 50, HASH_DIGITS = 16 };
+enum { BITS_PER_SPEED = 1000, LONGEST_SITE_NAME = 100, LONGEST_DEVICE_NAME = 64, HASH_DIGITS = 16 };
 /* NetBox takes 2.5 MiB of pasted text by default. This leaves room for a last row, and for the
  * carriage return that a browser adds to each. */
 enum { FULL_FILE_BYTES = 2400000 };
@@ -38,18 +38,22 @@ static rw_label slug_of(const char *site) {
     return slug;
 }
 
-/* The import of interfaces looks a device up over all sites, where its name need not be unique. An
- * asset tag is, so that identifies it. A long one ends in a hash. */
-static void write_asset_tag(const writer *w, const rw_plan_device *device) {
-    char tag[2 * sizeof(rw_label)] = "";
-    rw_append(tag, sizeof tag, "%s:%s", w->slug.text, device->hostname);
-    if (strlen(tag) <= LONGEST_ASSET_TAG) {
-        fputs(tag, w->out);
-        return;
+/* The import of interfaces looks a device up by its name, over all sites. So at a site that the
+ * user has named, a name that every plan would have gets the site as its domain. A long one ends in
+ * a hash. */
+static rw_label name_of(const writer *w, const rw_plan_device *device) {
+    rw_label name = {""};
+    rw_append(name.text, sizeof name.text, "%s%u", rw_role_names[device->role], device->index);
+    bool is_shared = !strcmp(name.text, device->hostname) && strcmp(w->site, RW_DEFAULT_SITE) != 0;
+    name.text[0] = '\0';
+    rw_append(name.text, sizeof name.text, "%s%s%s", device->hostname, is_shared ? "." : "",
+              is_shared ? w->slug.text : "");
+    if (is_shared && strlen(name.text) > LONGEST_DEVICE_NAME) {
+        name.text[LONGEST_DEVICE_NAME - HASH_DIGITS] = '\0';
+        rw_append(name.text, sizeof name.text, "%0*llx", HASH_DIGITS,
+                  (unsigned long long)rw_hash_text(w->site));
     }
-    unsigned long long hash = rw_hash_text(tag);
-    tag[LONGEST_ASSET_TAG - HASH_DIGITS - 1] = '\0';
-    fprintf(w->out, "%s:%0*llx", tag, HASH_DIGITS, hash);
+    return name;
 }
 
 /* Device types belong to no site either, so one of another height needs another name. */
@@ -94,11 +98,9 @@ static void write_rack(const writer *w, size_t rack) {
 static void write_device(const writer *w, size_t row) {
     const rw_plan_device *device = rw_racked_at(w->plan, row);
     rw_write_cell(w->site, ',', w->out);
-    fprintf(w->out, "%s,%s," MANUFACTURER ",%s,planned,%s,%u,front,", device->hostname,
+    fprintf(w->out, "%s,%s," MANUFACTURER ",%s,planned,%s,%u,front\n", name_of(w, device).text,
             rw_role_names[device->role], type_of(w->plan, device->role).text,
             rw_rack_name(w->plan, device->rack).text, device->unit);
-    write_asset_tag(w, device);
-    fputc('\n', w->out);
 }
 
 /* NetBox needs a form factor, which the plan does not have, so this gives a common one for the
@@ -121,9 +123,8 @@ static void write_interface(const writer *w, size_t row) {
     const rw_plan *plan = w->plan;
     uint32_t port = plan->ports_by_device[row];
     rw_rate rate = rw_cable_at(plan, port)->rate;
-    write_asset_tag(w, rw_device_at(plan, port));
-    fprintf(w->out, ",%s,%s,true,%u,", plan->ports.items[port].name, interface_type(rate),
-            rw_interface_mtu(plan));
+    fprintf(w->out, "%s,%s,%s,true,%u,", name_of(w, rw_device_at(plan, port)).text,
+            plan->ports.items[port].name, interface_type(rate), rw_interface_mtu(plan));
     if (rate / BITS_PER_SPEED <= INT32_MAX)
         fprintf(w->out, "%u", (unsigned)(rate / BITS_PER_SPEED));
     fputc('\n', w->out);
@@ -136,7 +137,7 @@ static void write_cable(const writer *w, size_t row) {
     bool is_long = cable->length >= 1e6; /* NetBox keeps six digits before the point. */
     for (uint32_t port = 2 * c; port < 2 * c + 2; port++) {
         rw_write_cell(w->site, ',', w->out);
-        fprintf(w->out, "%s,dcim.interface,%s,", rw_device_at(plan, port)->hostname,
+        fprintf(w->out, "%s,dcim.interface,%s,", name_of(w, rw_device_at(plan, port)).text,
                 plan->ports.items[port].name);
     }
     fprintf(w->out, "%s,planned,%s,%.2f,%s\n",
@@ -181,10 +182,9 @@ rw_status rw_write_netbox_files(const rw_plan *plan, rw_atomic_files *files, rw_
         {"3-device-types", "manufacturer,model,slug,u_height", RW_ROLES, write_type},
         {"4-device-roles", "name,slug,color", RW_ROLES, write_role},
         {"5-racks", "site,name,status,width,u_height", plan->racks.count, write_rack},
-        {"6-devices", "site,name,role,manufacturer,device_type,status,rack,position,face,asset_tag",
+        {"6-devices", "site,name,role,manufacturer,device_type,status,rack,position,face",
          rw_racked_count(plan), write_device},
-        {"7-interfaces", "device.asset_tag,name,type,enabled,mtu,speed", plan->ports.count,
-         write_interface},
+        {"7-interfaces", "device,name,type,enabled,mtu,speed", plan->ports.count, write_interface},
         {"8-cables",
          "side_a_site,side_a_device,side_a_type,side_a_name,side_b_site,side_b_device,side_b_type,"
          "side_b_name,type,status,label,length,length_unit",
