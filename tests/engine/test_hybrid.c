@@ -196,6 +196,18 @@ static void a_sample_that_stalls__stalls_its_job(void **state) {
     assert_contains(t->result.jobs[0].reason, "stalled in a sample");
 }
 
+/* The spine dies just as a run ends, and the next one waits out a timeout of 67 ms. DCQCN costs far
+ * less here than a second one would. */
+static void a_fault_between_two_runs__costs_its_timeout_once(void **state) {
+    const char *scenario =
+        "fabric: {gpu: ideal, hosts: 32, hosts_per_leaf: 8, spines: 4}\nnetwork: {stack: roce}\n"
+        "jobs: [{collective: allreduce, size: 64MiB, algorithm: ring, placement: random, "
+        "repeat: 16}]\nfaults: [{at: 8ms, switch: spine0, kind: down}]";
+    double flows = time_on("flow", scenario);
+    assert_between(flows, 67e3 + 16 * 7.5e3, 2 * 67e3 + 16 * 7.5e3);
+    assert_between(time_on("hybrid", scenario) - flows, -67e3 / 8, 67e3 / 4);
+}
+
 static bool stop_at_once(void *context, rw_time now, double share) {
     return false;
 }
@@ -222,6 +234,7 @@ RUN_TESTS(TEST(cuts__carry_over_to_later_collectives),
           TEST(links__count_bytes_and_not_the_time_that_they_were_held),
           TEST(samples__do_not_grow_with_repeats),
           TEST(rare_timeouts__count_at_their_expected_cost),
+          TEST(a_fault_between_two_runs__costs_its_timeout_once),
           TEST(any_scenario__gives_the_same_bytes_on_any_threads),
           TEST(an_interrupt__ends_the_samples_and_the_run), TEST(auto__takes_it_for_large_work),
           TEST(paced_collectives__take_few_samples_unless_they_contend),

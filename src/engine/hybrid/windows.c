@@ -143,7 +143,9 @@ static bool fill(planner *p, rw_window *window) {
         if ((!rw_is_continued(p->log, i) || interval->start <= window->start) &&
             !RW_PUSH(window->intervals, i))
             return false;
-        window->is_timed |= rw_is_continued(p->log, i) || rw_series_at(p->log, i)->is_arrival;
+        /* The faults may also change between two operations, and then none is continued. */
+        window->is_timed |= rw_is_continued(p->log, i) || rw_series_at(p->log, i)->is_arrival ||
+                            interval->faults != interval_at(p, window->target)->faults;
         if (k->is_shown || interval->start < window->start || interval->end > window->core_end ||
             rw_series_at(p->log, i)->is_arrival)
             continue;
