@@ -13,4 +13,11 @@ static inline uint32_t rw_select(bool condition, uint32_t if_true, uint32_t if_f
     return chosen;
 }
 
+static inline uint64_t rw_select_word(bool condition, uint64_t if_true, uint64_t if_false) {
+    __asm__("" : "+r"(if_true), "+r"(if_false));
+    uint64_t chosen = __builtin_expect_with_probability(condition, 1, 0.5) ? if_true : if_false;
+    __asm__("" : "+r"(chosen));
+    return chosen;
+}
+
 #endif

@@ -41,7 +41,9 @@ static const suffix long_times[] = {{"s", 1},     {"min", 60},           {"h", 3
 static const suffix *const suffixes[] = {counts, sizes, rates, times};
 
 static uint64_t scale_of(const suffix *list, const char *name) {
-    while (list->name && strcasecmp(list->name, name) != 0)
+    int first = tolower((unsigned char)*name); /* Most words after a number are no unit. */
+    while (list->name &&
+           (tolower((unsigned char)*list->name) != first || strcasecmp(list->name, name) != 0))
         list++;
     return list->scale;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/time_sort.h"
 #include "result/recording.h"
 #include "workload/training/step.h"
 
@@ -122,26 +123,22 @@ static bool gather_traffic(rw_result *result, rw_runner *runner) {
     return true;
 }
 
-static int compare_times(const void *left, const void *right) {
-    return RW_COMPARE(*(const rw_time *)left, *(const rw_time *)right);
-}
-
 static bool summarise_flows(rw_job_result *job, const rw_job *settings, const rw_traffic *flows) {
-    rw_time *times = RW_NEW(rw_time, job->traffic_count);
+    rw_timed *times = RW_NEW(rw_timed, job->traffic_count);
     size_t count = 0;
     if (!times)
         return false;
     for (size_t i = 0; i < job->traffic_count; i++)
         if (rw_traffic_finished(&flows[i]) && rw_is_after_warm_up(settings, flows[i].start))
-            times[count++] = flows[i].end - flows[i].start;
-    qsort(times, count, sizeof *times, compare_times);
+            times[count++].at = flows[i].end - flows[i].start;
+    bool fits = rw_sort_by_time(times, count);
     if (count) {
-        job->median_flow = times[(count - 1) / 2];
-        job->p99_flow = times[rw_p99_index(count)];
-        job->slowest_flow = times[count - 1];
+        job->median_flow = times[(count - 1) / 2].at;
+        job->p99_flow = times[rw_p99_index(count)].at;
+        job->slowest_flow = times[count - 1].at;
     }
     free(times);
-    return true;
+    return fits;
 }
 
 /* Averages the ranks' compute and exposed communication. The caller takes the rest of the job's

@@ -109,14 +109,14 @@ __attribute__((noinline)) bool rw_calendar_grow(rw_calendar *c, rw_inbox *inbox)
     return true;
 }
 
-void rw_calendar_release(rw_calendar *c, uint32_t node) {
-    rw_inbox *inbox = rw_calendar_inbox(c, c->slot, node);
+void rw_calendar_release(rw_calendar *c, uint32_t node, rw_inbox *inboxes) {
+    rw_inbox *inbox = inboxes + c->slot;
     if (!inbox->items)
         return;
     /* A busy node will have arrivals again soon. If that window's inbox has memory and is due
      * already, its first packet takes no slow path. */
     uint32_t later = (c->slot + WINDOWS_TO_REUSE) & c->slot_mask;
-    rw_inbox *heir = rw_calendar_inbox(c, later, node);
+    rw_inbox *heir = inboxes + later;
     if (inbox->count > 2 && !heir->items) {
         *heir = (rw_inbox){inbox->items, 0, inbox->capacity};
         *inbox = (rw_inbox){0};

@@ -19,7 +19,7 @@
 #define RW_MAX_WINDOW ((rw_time)1 << 24)
 enum { RW_MAX_SLOTS = 64, RW_INBOX_SIZES = 30 };
 /* Dividing by a window's width is done by multiplying with its reciprocal. This many bits make that
- * exact for any time within the slots, since 2^56 > 64 x 2^24 x 2^24. */
+ * exact for any time within two turns of the slots, since 2^56 > 2 x 64 x 2^24 x 2^24. */
 enum { RW_RECIPROCAL_BITS = 56 };
 
 typedef struct {
@@ -85,8 +85,9 @@ void rw_calendar_open(rw_calendar *calendar, const rw_round *round);
 /* Lists the round's nodes that have work, in rising order, and returns their number. In a round of
  * two windows, the caller must then call rw_calendar_claim for each of them in each window. */
 uint32_t rw_calendar_list_due(rw_calendar *calendar, const rw_round *round, uint32_t *nodes);
-/* Empties a node's inbox for this window. That may make the node run once more without work. */
-void rw_calendar_release(rw_calendar *calendar, uint32_t node);
+/* Empties a node's inbox for this window, among its `inboxes` by slot. That may make the node run
+ * once more without work. */
+void rw_calendar_release(rw_calendar *calendar, uint32_t node, rw_inbox *inboxes);
 /* Makes the node run in the window that holds `at`, even if no packet arrives. */
 void rw_calendar_wake(rw_calendar *calendar, uint32_t node, rw_time at);
 
@@ -130,6 +131,15 @@ static inline uint32_t rw_whole_windows(const rw_calendar *calendar, uint64_t ti
     return (uint32_t)(time * calendar->per_width >> RW_RECIPROCAL_BITS);
 }
 
+/* Returns the place for one more packet. */
+static inline rw_packet *rw_inbox_append(rw_calendar *calendar, rw_inbox *inbox) {
+    if (__builtin_expect(inbox->count == inbox->capacity, 0) && !rw_calendar_grow(calendar, inbox))
+        return &calendar->overflow;
+    rw_packet *packet = &inbox->items[inbox->count++];
+    rw_prefetch(packet + 2, 1);
+    return packet;
+}
+
 /* As rw_calendar_post, for a time that is `ahead` of the window's start and within the horizon.
  * `inboxes` are the node's own, by slot. */
 static inline rw_packet *rw_calendar_post_near(rw_calendar *calendar, rw_inbox *inboxes,
@@ -138,11 +148,8 @@ static inline rw_packet *rw_calendar_post_near(rw_calendar *calendar, rw_inbox *
     uint32_t windows = rw_whole_windows(calendar, ahead);
     uint32_t offset = (uint32_t)ahead - windows * calendar->width;
     assert(offset < calendar->width);
-    rw_inbox *inbox = inboxes + ((calendar->slot + windows) & calendar->slot_mask);
-    if (__builtin_expect(inbox->count == inbox->capacity, 0) && !rw_calendar_grow(calendar, inbox))
-        return &calendar->overflow;
-    rw_packet *packet = &inbox->items[inbox->count++];
-    rw_prefetch(packet + 2, 1);
+    rw_packet *packet =
+        rw_inbox_append(calendar, inboxes + ((calendar->slot + windows) & calendar->slot_mask));
     packet->offset = offset;
     return packet;
 }

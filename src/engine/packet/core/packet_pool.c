@@ -9,8 +9,9 @@ enum { FIRST_CAPACITY = 16 };
 
 __attribute__((noinline)) bool rw_packet_pool_grow(rw_packet_pool *pool) {
     uint32_t old = pool->capacity, capacity = old ? old * 2 : FIRST_CAPACITY;
-    rw_queued_packet *items =
-        capacity ? aligned_alloc(RW_CACHE_LINE, capacity * sizeof *items) : NULL;
+    rw_queued_packet *items = capacity <= UINT32_MAX / RW_WORDS_PER_ITEM
+                                  ? aligned_alloc(RW_CACHE_LINE, capacity * sizeof *items)
+                                  : NULL;
     uint32_t *vacant = items ? realloc(pool->vacant, capacity * sizeof *vacant) : NULL;
     if (!vacant) {
         free(items);
@@ -26,7 +27,7 @@ __attribute__((noinline)) bool rw_packet_pool_grow(rw_packet_pool *pool) {
     uint32_t added = capacity - RW_MAX(old, 1);
     memmove(vacant + added, vacant, pool->vacant_count * sizeof *vacant);
     for (uint32_t i = 0; i < added; i++)
-        vacant[i] = capacity - 1 - i;
+        vacant[i] = (capacity - 1 - i) * RW_WORDS_PER_ITEM;
     *pool = (rw_packet_pool){items, vacant, pool->vacant_count + added, capacity};
     return true;
 }

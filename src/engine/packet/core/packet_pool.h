@@ -13,8 +13,17 @@ typedef struct {
     rw_packet packet;
     rw_time since;        /* When it joined the queue. */
     uint32_t next;        /* The index of the packet behind it, or 0. */
-    uint32_t bytes_ahead; /* In a batch: the bytes in the data queue when it was appended. */
+    uint32_t bytes_ahead; /* In a batch: the bytes that came for its queue before it. */
 } rw_queued_packet;
+
+/* An item's index is its distance from the first in words of 8 bytes, which a processor can scale
+ * within a load. */
+enum { RW_POOL_WORD = 8, RW_WORDS_PER_ITEM = sizeof(rw_queued_packet) / RW_POOL_WORD };
+
+static inline rw_queued_packet *rw_pool_item(rw_queued_packet *items, size_t index) {
+    assert(index % RW_WORDS_PER_ITEM == 0);
+    return (rw_queued_packet *)((char *)items + index * RW_POOL_WORD);
+}
 
 /* Zero is the empty state. Item 0 is never handed out. It stands for "none", and its `since` is
  * RW_NEVER. */
@@ -36,7 +45,8 @@ static inline uint32_t rw_packet_pool_take(rw_packet_pool *pool) {
 }
 
 static inline void rw_packet_pool_give(rw_packet_pool *pool, uint32_t index) {
-    assert(index > 0 && index < pool->capacity && pool->vacant_count + 1 < pool->capacity);
+    assert(index > 0 && index / RW_WORDS_PER_ITEM < pool->capacity);
+    assert(pool->vacant_count + 1 < pool->capacity);
     pool->vacant[pool->vacant_count++] = index;
 }
 

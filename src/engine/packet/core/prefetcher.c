@@ -220,15 +220,8 @@ void rw_prefetch_inboxes(const rw_shard *shard, const uint32_t *due, uint32_t co
     rw_prefetch(rw_shard_switch(shard, due[INBOXES_AHEAD]), TWO_LINES);
 }
 
-void rw_prefetch_next_inboxes(const rw_calendar *calendar, const rw_arrival *arrivals,
-                              size_t count) {
-    for (const rw_arrival *a = arrivals; a < arrivals + count; a++)
-        if (a->egress)
-            rw_prefetch(inbox_across(calendar, a->egress, 0), 1);
-}
-
 rw_prefetching rw_choose_prefetching(const rw_fabric *fabric, uint64_t work) {
-    enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, CACHED_WORK = 2048, LITTLE_WORK = 4096 };
+    enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, CACHED_WORK = 2048, LITTLE_WORK = 8192 };
     if (rw_port_count(fabric) <= SMALL_PORTS)
         return work < CACHED_WORK ? RW_PREFETCH_NOTHING : RW_PREFETCH_ALL;
     return rw_port_count(fabric) <= MIDDLING_PORTS && work < LITTLE_WORK ? RW_PREFETCH_LITTLE

@@ -12,11 +12,8 @@ void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t coun
                              uint32_t windows);
 void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count, uint32_t windows);
 
-/* In a round in which most switches get a packet or two, these take the place of the last. They
- * fetch the switches' own inboxes, and those that routed arrivals will go on to. */
+/* In a round in which most switches get a packet or two, this takes the place of the last. */
 void rw_prefetch_inboxes(const rw_shard *shard, const uint32_t *due, uint32_t count);
-void rw_prefetch_next_inboxes(const rw_calendar *calendar, const rw_arrival *arrivals,
-                              size_t count);
 
 typedef enum { RW_PREFETCH_NOTHING, RW_PREFETCH_LITTLE, RW_PREFETCH_ALL } rw_prefetching;
 

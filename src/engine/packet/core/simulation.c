@@ -125,8 +125,12 @@ static rw_port_kind describe_port(const rw_simulation *sim, uint32_t port) {
     bool stamps = switching->signal && fabric->ports[port].device >= fabric->nics;
     bool spends_credit = switching->overflow == RW_CBFC && !faces_host;
     bool always_slow = impaired || spends_credit || sim->follows;
+    uint64_t byte_time = rw_byte_time(scale.rate), whole = byte_time >> RW_FRACTION_BITS;
+    bool is_quick = whole << RW_FRACTION_BITS == byte_time && model->network.transport.header &&
+                    whole * switching->packet <= INT32_MAX;
     return (rw_port_kind){
-        .byte_time = rw_byte_time(scale.rate),
+        .byte_time = byte_time,
+        .quick_byte_time = is_quick ? (uint32_t)whole : 0,
         .delay = rw_port_delay(fabric, port),
         .slow_kinds = always_slow ? UINT32_MAX : stamps * (uint32_t)RW_STAMPED_KINDS,
         .impaired = impaired,

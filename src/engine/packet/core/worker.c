@@ -48,11 +48,6 @@ __attribute__((noinline)) rw_packet *rw_worker_post_remote(rw_worker *worker, ui
     return &remote_event->packet;
 }
 
-__attribute__((noinline)) rw_packet *
-rw_worker_post_anywhere(rw_worker *worker, const rw_transmitter *tx, const rw_packet *packet) {
-    return rw_place_for(worker, tx, packet);
-}
-
 void rw_worker_collect(rw_worker *worker, rw_outbox *outbox) {
     const rw_hops *hops = outbox->hop_records.items;
     if (!outbox->remote_events.count)

@@ -26,6 +26,8 @@ typedef struct {
     uint64_t byte_time; /* Picoseconds, with RW_FRACTION_BITS after the point. */
     /* From a packet's last bit leaving until the next device acts on it. */
     rw_time delay;
+    /* `byte_time` in whole picoseconds, or 0 unless a batch may send with it alone; see batch.c. */
+    uint32_t quick_byte_time;
     /* A bit for each rw_kind of packet that takes the slow path, for one of the next four flags. */
     uint32_t slow_kinds;
     bool impaired;      /* Its cable loses packets, or has a fault at some time. */
@@ -112,9 +114,6 @@ rw_packet *rw_worker_post_remote(rw_worker *worker, uint32_t node, const rw_pack
                                  rw_time at);
 void rw_transmit_slow_path(rw_worker *worker, rw_transmitter *tx, const rw_packet *original,
                            rw_time start);
-/* rw_place_for out of line, for rw_outlet_send. */
-rw_packet *rw_worker_post_anywhere(rw_worker *worker, const rw_transmitter *tx,
-                                   const rw_packet *packet);
 
 /* Moves the packets that another worker sent into this one's calendar, and empties the outbox. */
 void rw_worker_collect(rw_worker *worker, rw_outbox *outbox);
@@ -230,38 +229,6 @@ rw_transmit_fresh(rw_worker *worker, rw_transmitter *tx, const rw_packet *packet
     }
     rw_serialize(tx, rw_packet_bytes(worker, packet), tx->kind->byte_time, start);
     rw_copy_fresh_packet(rw_place_for(worker, tx, packet), packet, tx->peer_port);
-}
-
-/* What is the same for all the packets that a port sends in one go. */
-typedef struct {
-    uint64_t byte_time;
-    rw_time lead;      /* Turns a time of leaving into one of arrival, from the window's start. */
-    uint64_t horizon;  /* The calendar's, or 0 if the neighbour is another worker's. */
-    rw_inbox *inboxes; /* The neighbour's. */
-} rw_outlet;
-
-static inline rw_outlet rw_outlet_of(const rw_worker *worker, const rw_transmitter *tx) {
-    const rw_calendar *calendar = &worker->calendar;
-    rw_outlet outlet = {tx->kind->byte_time, tx->kind->delay - calendar->start, 0, NULL};
-    if (tx->peer_node < 1U << RW_NODE_BITS) {
-        outlet.horizon = calendar->horizon;
-        outlet.inboxes = rw_calendar_inbox(calendar, 0, tx->peer_node);
-    }
-    return outlet;
-}
-
-/* As rw_transmit, for a packet of `bytes` that needs no slow path. Returns the copy that will
- * arrive. */
-static inline __attribute__((always_inline)) rw_packet *
-rw_outlet_send(rw_worker *worker, rw_transmitter *tx, const rw_outlet *outlet,
-               const rw_packet *packet, uint32_t bytes, rw_time start) {
-    rw_serialize(tx, bytes, outlet->byte_time, start);
-    uint64_t ahead = (uint64_t)(tx->free_at + outlet->lead);
-    rw_packet *copy = __builtin_expect(ahead < outlet->horizon, 1)
-                          ? rw_calendar_post_near(&worker->calendar, outlet->inboxes, ahead)
-                          : rw_worker_post_anywhere(worker, tx, packet);
-    rw_copy_packet(copy, packet, tx->peer_port);
-    return copy;
 }
 
 /* Sends a packet ahead of any queue, as soon as the one being sent has left. */

@@ -39,13 +39,14 @@ static uint64_t key_of(const rw_queue_pair *pair) {
     return rw_connection_key(pair->nic->number, pair->sender.connection);
 }
 
-static void close_connection(rw_host_group *host_group, rw_connection *connection) {
+static __attribute__((noinline)) void close_connection(rw_host_group *host_group,
+                                                       rw_connection *connection) {
     for (uint32_t i = 0; i < connection->count; i++) {
         rw_queue_pair *pair = connection->pairs[i];
         rw_map_remove(&host_group->queue_pairs,
                       rw_map_find(&host_group->queue_pairs, key_of(pair)));
         rw_nic_unschedule(pair);
-        host_group->last_pair = NULL;
+        host_group->last_pair = pair->nic->last_answered = NULL;
         rw_sender_fini(&pair->sender);
         free(pair);
     }
@@ -133,7 +134,8 @@ static uint64_t piece_bytes(const rw_transport *transport, const rw_connection *
     return rw_whole_packets(transport, most ? RW_MIN(even, most) : even);
 }
 
-static void dispatch_pieces(rw_host_group *host_group, rw_connection *connection) {
+static __attribute__((noinline)) void dispatch_pieces(rw_host_group *host_group,
+                                                      rw_connection *connection) {
     const rw_transport *transport = &host_group->worker->model->network.transport;
     for (rw_queue_pair *pair;
          connection->head && (pair = choose_queue_pair(connection, transport->balance));) {
@@ -180,9 +182,11 @@ static rw_transfer *count_resent(rw_host_group *host_group, const rw_piece *piec
     return transfer;
 }
 
-void rw_connection_receive(rw_host_group *host_group, const rw_nic *nic, const rw_header *header) {
-    rw_queue_pair *pair =
-        rw_find_queue_pair(host_group, rw_connection_key(nic->number, header->connection));
+void rw_connection_receive(rw_host_group *host_group, rw_nic *nic, const rw_header *header) {
+    rw_queue_pair *pair = nic->last_answered;
+    if (!pair || pair->sender.connection != header->connection)
+        pair = nic->last_answered =
+            rw_find_queue_pair(host_group, rw_connection_key(nic->number, header->connection));
     rw_worker *worker = host_group->worker;
     if (pair)
         rw_sender_receive(&pair->sender, header,

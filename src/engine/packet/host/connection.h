@@ -23,7 +23,7 @@ uint32_t rw_connection_to_tree(rw_host_group *host_group, const rw_message *mess
  * take. */
 void rw_connection_post(rw_host_group *host_group, uint32_t index);
 /* Handles an ACK, a NACK or any other packet for a sender. */
-void rw_connection_receive(rw_host_group *host_group, const rw_nic *nic, const rw_header *header);
+void rw_connection_receive(rw_host_group *host_group, rw_nic *nic, const rw_header *header);
 /* Timers are never cancelled, so one whose `set_for` is no longer the queue pair's time is
  * ignored. */
 void rw_connection_on_timer(rw_host_group *host_group, uint64_t key, rw_time set_for);

@@ -81,7 +81,7 @@ static void end_local_transfer(rw_host_group *host_group, uint32_t index) {
         rw_finish_transfer(host_group, index);
 }
 
-static void fire_timer(rw_host_group *host_group) {
+static __attribute__((noinline)) void fire_timer(rw_host_group *host_group) {
     rw_timed timer = rw_heap_pop(&host_group->timers);
     uint64_t subject = timer.value & ((1ULL << RW_TIMER_SUBJECT_BITS) - 1);
     host_group->now = RW_MAX(host_group->now, timer.at);
@@ -164,8 +164,8 @@ static rw_time finish_nics(rw_host_group *host_group, rw_time end) {
     return next;
 }
 
-RW_CLONED rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals,
-                                    uint32_t count) {
+RW_CLONED __attribute__((flatten)) rw_time
+rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_t count) {
     rw_worker *worker = host_group->worker;
     rw_time start = worker->calendar.start, end = start + worker->calendar.width;
     assert(host_group->now <= start);
@@ -173,14 +173,16 @@ RW_CLONED rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival 
     if (host_group->epoch != worker->epoch)
         rw_connections_reroute(host_group);
     host_group->epoch = worker->epoch;
-    bool has_many_ends = host_group->responders.count > MANY_ENDS;
+    bool has_many_ends =
+        host_group->responders.count > MANY_ENDS && host_group->searches > count / 8;
+    host_group->searches = 0;
     for (uint32_t i = 0; i <= count; i++) {
         rw_time next = i < count ? start + arrivals[i].packet->offset : end;
         while (rw_heap_earliest(&host_group->timers) < next && !worker->out_of_memory)
             fire_timer(host_group);
         assert(next >= host_group->now);
         host_group->now = next;
-        if (i + ENTRIES_AHEAD < count && has_many_ends)
+        if (has_many_ends && i + ENTRIES_AHEAD < count)
             prefetch_ends(host_group, arrivals + i);
         if (i < count)
             receive(host_group, arrivals[i].packet);

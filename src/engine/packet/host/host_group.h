@@ -28,10 +28,13 @@ typedef struct rw_nic {
     rw_heap paced;
     struct rw_nic *next_busy;
     rw_pacer *pacer; /* Grants receiver credit. It is made on first use. */
+    /* The ends that its last packets were for, which spare most packets a search. Or NULL. */
+    struct rw_responder *last_responder;
+    struct rw_queue_pair *last_answered;
     bool busy, pacer_armed;
 } rw_nic;
 
-typedef struct {
+typedef struct rw_queue_pair {
     rw_nic *nic;
     struct rw_connection *connection;
     uint32_t to;         /* The receiving NIC. */
@@ -48,7 +51,7 @@ typedef struct {
 } rw_queue_pair;
 
 /* The receiving end of a queue pair. It stays to the end of the run, to answer late duplicates. */
-typedef struct {
+typedef struct rw_responder {
     rw_credit_account account; /* First, so that it can be cast to its responder. */
     /* The sender's NIC, and the local port that its last packet arrived on. */
     uint32_t from, port;
@@ -94,18 +97,19 @@ typedef struct {
     rw_partition *partition;
     const rw_hosts *hosts;
     rw_time now;
-    uint32_t epoch; /* The worker's `epoch` when its connections were last rerouted. */
-    rw_nic *busy;   /* NICs that may have something to send. */
+    uint32_t epoch;    /* The worker's `epoch` when its connections were last rerouted. */
+    uint32_t searches; /* For an end that was not its NIC's last, in this window. */
+    rw_nic *busy;      /* NICs that may have something to send. */
     rw_heap timers;
     rw_map queue_pairs, responders; /* By rw_connection_key. */
     rw_pool transfers;
     /* For PCIe's fair queueing: the virtual finish time of each link and input. */
     rw_map pcie_finish_times;
-    /* What it used last, as a hint for prefetching and for finding a responder. */
+    /* What it used last, as a hint for prefetching. */
     const rw_nic *last_nic;
     const rw_nic_port *last_port;
     const rw_queue_pair *last_pair;
-    rw_responder *last_responder;
+    const rw_responder *last_responder;
 } rw_host_group;
 
 /* Timers that are due at the same time fire in this order. Each comment names what the timer's

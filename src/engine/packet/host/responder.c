@@ -6,10 +6,9 @@
 #include "engine/packet/host/pcie.h"
 
 /* Finds a packet's responder, or makes it. Returns NULL when memory is short. */
-static rw_responder *responder_for(rw_host_group *host_group, const rw_packet *packet) {
-    rw_responder *last = host_group->last_responder;
-    if (last && last->from == packet->from && last->connection == packet->header.connection)
-        return last;
+static __attribute__((noinline)) rw_responder *find_responder(rw_host_group *host_group,
+                                                              const rw_packet *packet) {
+    host_group->searches++;
     uint64_t key = rw_connection_key(packet->from, packet->header.connection);
     rw_map_entry *entry = rw_map_find(&host_group->responders, key);
     if (entry)
@@ -49,8 +48,9 @@ void rw_responder_on_pacer(rw_host_group *host_group, rw_nic *nic) {
 
 /* With receiver credit, tells the NIC's pacer what the sender has asked for. Returns false when
  * memory is short. */
-static bool update_credit_account(rw_host_group *host_group, rw_nic *nic, rw_responder *responder,
-                                  const rw_header *header) {
+static __attribute__((noinline)) bool update_credit_account(rw_host_group *host_group, rw_nic *nic,
+                                                            rw_responder *responder,
+                                                            const rw_header *header) {
     const rw_model *model = host_group->worker->model;
     if (!nic->pacer) {
         nic->pacer = rw_arena_take(&host_group->worker->arena, sizeof *nic->pacer);
@@ -89,7 +89,10 @@ void rw_responder_receive(rw_host_group *host_group, rw_nic *nic, const rw_packe
     const rw_transport *transport = rw_is_tree_packet(packet) ? &worker->model->tree_transport
                                                               : &worker->model->network.transport;
     const rw_header *header = &packet->header;
-    rw_responder *responder = responder_for(host_group, packet);
+    rw_responder *responder = nic->last_responder;
+    if (!responder || responder->from != packet->from ||
+        responder->connection != header->connection)
+        responder = nic->last_responder = find_responder(host_group, packet);
     if (!responder) {
         worker->out_of_memory = true;
         return;

@@ -27,7 +27,7 @@ typedef struct rw_switch_context {
 } rw_switch_context;
 
 static inline rw_queued_packet *rw_queued_at(const rw_worker *worker, uint32_t index) {
-    return worker->waiting.items + index;
+    return rw_pool_item(worker->waiting.items, index);
 }
 
 /* Copies a packet into the pool and returns its index, or 0 when memory is short. */
@@ -48,7 +48,7 @@ static inline uint32_t rw_store_packet(rw_worker *worker, const rw_packet *packe
 static inline void rw_queue_append(rw_queued_packet *pool, uint32_t *head, uint32_t *tail,
                                    uint32_t index) {
     uint32_t if_empty = -(uint32_t) !*head; /* Then item 0 takes the link, which nothing follows. */
-    pool[*tail & ~if_empty].next = index;
+    rw_pool_item(pool, *tail & ~if_empty)->next = index;
     *head |= index & if_empty;
     *tail = index;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/packet/switch/routing.h"
+
 static uint32_t entry_for(uint32_t first, uint32_t count) {
     return (first | count) >> RW_PORT_COUNT_BITS ? 0 : first << RW_PORT_COUNT_BITS | count;
 }
@@ -16,6 +18,12 @@ static uint32_t entry_for_group(const uint32_t *group) {
 static uint32_t entry_for_last_hop(const rw_switch_node *node, const rw_destination *to) {
     uint32_t port = RW_MIN(to->last_hop[0] - node->first_port, to->last_hop[1] - node->first_port);
     return port < node->port_count ? entry_for(port, 1) : 0;
+}
+
+__attribute__((noinline, cold)) rw_switch_port *
+rw_route_alone(rw_switch_node *node, rw_worker *worker, const rw_packet *packet) {
+    const rw_switch_context ctx = context_of(node, worker, NULL);
+    return rw_is_link_frame(packet) ? NULL : route(&ctx, packet, true, 0);
 }
 
 /* The NICs at either end that take the default route are left out, and its entry stands last. */

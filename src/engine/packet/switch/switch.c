@@ -43,11 +43,14 @@ void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device
     node->active_ports = lists + node->port_count;
     node->hashes = !switching->forwarding->select;
     node->is_plain = !is_always_coupled(switching) && !rw_is_lossless(switching) && node->hashes;
-    node->least_batch = node->is_plain && plan.shared <= INT32_MAX
-                            ? node->port_count * LEAST_BATCH_PER_PORT
-                            : UINT32_MAX;
+    node->least_batch =
+        node->is_plain && plan.shared <= INT32_MAX && model->network.transport.header
+            ? node->port_count * LEAST_BATCH_PER_PORT
+            : UINT32_MAX;
     for (uint32_t i = 0; i < node->port_count; i++)
         node->is_leaf |= rw_peer_device(fabric, node->first_port + i) < fabric->nics;
+    for (uint32_t i = 0; node->is_plain && i < 2 * node->port_count; i++)
+        rw_empty_intake(&ports[i / 2].intakes[i % 2]);
     for (uint32_t i = 0; switching->overflow == RW_PFC && i < node->port_count; i++) {
         double wanted = (double)rw_pfc_headroom(switching, fabric, node->first_port + i);
         ports[i].ingress.headroom_limit = (int64_t)(wanted * plan.headroom_share);
@@ -188,12 +191,6 @@ RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, boo
     return finish_window(&ctx, start + calendar->width - 1);
 }
 
-static __attribute__((noinline)) rw_switch_port *
-route_alone(rw_switch_node *node, rw_worker *worker, const rw_packet *packet) {
-    const rw_switch_context ctx = context_of(node, worker, NULL);
-    return rw_is_link_frame(packet) ? NULL : route(&ctx, packet, true, 0);
-}
-
 /* A switch gets its table once it has routed as many packets as that costs to make. */
 static RW_CLONED void route_without_table(rw_switch_node *node, rw_worker *worker,
                                           rw_arrival *arrivals, uint32_t count) {
@@ -209,29 +206,19 @@ static RW_CLONED void route_without_table(rw_switch_node *node, rw_worker *worke
         rw_make_port_table(node, worker);
 }
 
-RW_CLONED void rw_switch_route(rw_switch_node *node, rw_worker *worker,
-                               rw_arrival *restrict arrivals, uint32_t count) {
-    const rw_port_table table = node->table;
-    if (!table.entries || table.epoch != worker->epoch) {
+void rw_switch_route(rw_switch_node *node, rw_worker *worker, rw_arrival *restrict arrivals,
+                     uint32_t count) {
+    if (!rw_has_port_table(node, worker)) {
         route_without_table(node, worker, arrivals, count);
         return;
     }
-    const uint32_t *entries = worker->port_tables.words.items + table.entries;
-    rw_switch_port *ports = node->ports;
-    uint64_t salt = node->salt;
-    bool has_others = false;
+    const rw_port_lookup lookup = rw_port_lookup_of(node, worker);
     for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
-        const rw_packet *packet = a->packet;
-        uint32_t entry = entries[RW_MIN(packet->to - table.first_nic, table.nic_count)];
-        uint64_t hash = rw_route_hash(packet->from, packet->to, packet->header.entropy, salt);
-        has_others |= !entry;
-        a->egress = ports + (entry >> RW_PORT_COUNT_BITS) + rw_scale_below(hash, (uint16_t)entry);
+        a->egress = __builtin_expect(rw_is_link_frame(a->packet), 0)
+                        ? NULL
+                        : rw_look_up_port(&lookup, node, worker, a->packet);
         rw_prefetch(a->egress, 1);
     }
-    for (rw_arrival *a = arrivals; (has_others || !node->is_plain) && a < arrivals + count; a++)
-        if (rw_is_link_frame(a->packet) ||
-            !entries[RW_MIN(a->packet->to - table.first_nic, table.nic_count)])
-            a->egress = route_alone(node, worker, a->packet);
 }
 
 static RW_CLONED rw_time run_plain(rw_switch_node *node, rw_worker *worker,
@@ -271,7 +258,7 @@ static bool cannot_pause(const rw_switch_context *ctx, const rw_arrival *arrival
     return least.free >= 0 && rw_under_threshold(&least, most + incoming);
 }
 
-/* In a lightly loaded fabric, most windows bring one packet to a switch with empty queues. If its
+/* In a lightly loaded fabric, most packets come to a switch with empty queues. If this one's
  * port is free, this sends it and returns true. */
 RW_HOT bool pass_through(rw_worker *worker, const rw_arrival *arrival) {
     rw_time now = worker->calendar.start + arrival->packet->offset;
@@ -284,8 +271,12 @@ RW_HOT bool pass_through(rw_worker *worker, const rw_arrival *arrival) {
 
 rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
                       uint32_t count) {
-    if (count == 1 && node->is_plain && !node->active_count && pass_through(worker, arrivals))
-        return RW_NEVER;
+    if (node->is_plain && !node->active_count) {
+        for (; count && pass_through(worker, arrivals); count--)
+            arrivals++;
+        if (!count)
+            return RW_NEVER;
+    }
     const rw_switching *switching = &worker->model->network.switching;
     bool is_ample = rw_buffer_is_ample(&node->buffer, (int64_t)count * switching->packet);
     if (node->is_plain && is_ample)

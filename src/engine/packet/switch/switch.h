@@ -13,6 +13,17 @@ typedef struct {
     uint32_t head, tail;
 } rw_queue;
 
+/* The packets that a batch brings for one queue, linked in the pool. Between batches it is empty.
+ */
+typedef struct {
+    uint32_t *link; /* Where the next one's index goes. */
+    uint32_t first, bytes;
+} rw_intake;
+
+static inline void rw_empty_intake(rw_intake *intake) {
+    *intake = (rw_intake){&intake->first, 0, 0};
+}
+
 /* A packet that finds the port idle touches only its first cache line. */
 typedef struct {
     _Alignas(RW_CACHE_LINE) rw_transmitter tx;
@@ -37,8 +48,7 @@ typedef struct {
      * the credit not yet returned. */
     union {
         rw_ingress ingress;
-        /* In a batch, which is never lossless: a data packet that has arrived, or 0. */
-        uint32_t last_joined;
+        rw_intake intakes[2]; /* Of a plain switch, which is never lossless. By rw_is_control. */
     };
 } rw_switch_port;
 
@@ -60,6 +70,7 @@ typedef struct {
     bool is_leaf;  /* Some port faces a NIC. */
     bool hashes;   /* It has no forwarding policy. */
     bool is_plain; /* It is lossy, hashes, and need not be coupled while its buffer is ample. */
+    bool was_full; /* Its last batch was refused. */
     uint32_t least_batch; /* The fewest arrivals that it runs as a batch, or UINT32_MAX. */
     uint32_t pausing;     /* How many neighbours it has paused. */
     uint64_t salt;        /* Of its ECMP hash. */
@@ -87,8 +98,8 @@ static inline void rw_prefetch_deeper(const rw_switch_node *node, const rw_worke
         return;
     pool->next = 0; /* So a list that has ended stays at item 0. */
     for (uint32_t *last = node->prefetched, *end = last + node->active_count; last < end; last++) {
-        *last = pool[*last].next;
-        rw_prefetch(pool + *last, 1);
+        *last = rw_pool_item(pool, *last)->next;
+        rw_prefetch(rw_pool_item(pool, *last), 1);
     }
 }
 
