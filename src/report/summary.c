@@ -301,10 +301,10 @@ static void write_packets(const rw_result *result, FILE *out) {
     if (result->model->engine == RW_HYBRID_ENGINE && !result->samples)
         fputs("            nothing contended, so no samples were run as packets\n", out);
     else if (result->model->engine == RW_HYBRID_ENGINE)
-        fprintf(
-            out,
-            "            these are estimates, from %s that sent %.3g%% of the payload as packets\n",
-            counted(result->samples, "sample", "s").text, 100 * result->packet_share);
+        fprintf(out,
+                "            these are estimates, from %s that sent %.3g%% of the payload %s\n",
+                counted(result->samples, "sample", "s").text, 100 * result->packet_share,
+                result->train > 1 ? "in trains of packets" : "as packets");
 }
 
 static void write_verdict(const rw_result *result, FILE *out) {

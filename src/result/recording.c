@@ -65,13 +65,13 @@ static bool begin_series(rw_recording *recording, rw_time tick) {
  * user must name that GPU. */
 static bool begin_followed_flows(rw_recording *recording) {
     const rw_model *model = recording->model;
-    recording->flow_paths = RW_NEW(rw_flow_paths, model->record.followed_count);
+    recording->flow_paths = RW_NEW(rw_flow_paths, RW_MAX_FOLLOWED);
     for (uint32_t i = 0; recording->flow_paths && i < model->record.followed_count; i++) {
         const rw_followed_flow *flow = &model->record.followed[i];
         recording->flow_paths[i].from = rw_nic_of_gpu(&model->fabric, flow->from);
         recording->flow_paths[i].to = rw_nic_of_gpu(&model->fabric, flow->to);
     }
-    recording->senders = RW_NEW(rw_sender_traces, model->record.followed_count);
+    recording->senders = RW_NEW(rw_sender_traces, RW_MAX_FOLLOWED);
     return recording->flow_paths && recording->senders;
 }
 

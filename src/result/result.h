@@ -149,6 +149,7 @@ typedef struct {
     /* On the hybrid engine: its samples, and the share of the payload that they sent as packets. */
     uint32_t samples;
     double packet_share;
+    uint32_t train;                 /* The most packets that were simulated as one. */
     struct rw_recording *recording; /* Owned. NULL unless the options asked for it. */
     struct rw_run_verdict *verdict; /* Owned. NULL until rw_judge. */
 } rw_result;

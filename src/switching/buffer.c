@@ -82,6 +82,10 @@ rw_buffer_plan rw_plan_buffer(const rw_switching *switching, const rw_fabric *fa
                            .headroom_share = 1};
     if (!plan.total)
         plan.total = (uint64_t)RW_MIN(shared, 0x1p60) + plan.headroom;
+    else if (switching->train) /* Trains need more headroom, which must not shrink the rest. */
+        plan.total += (uint64_t)(switching->cell_factor * rw_ports_of(fabric, device) *
+                                 HEADROOM_PACKETS * (switching->packet - switching->header) *
+                                 (switching->train - 1) / switching->train);
     if (plan.headroom > plan.total)
         plan.headroom_share = (double)plan.total / (double)plan.headroom;
     plan.shared = plan.total - RW_MIN(plan.headroom, plan.total);

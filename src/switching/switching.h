@@ -46,6 +46,9 @@ typedef struct {
     /* The share of each ECN threshold and shared buffer that a sample of the hybrid engine leaves
      * out, as it does of its transfers. Otherwise 0. */
     double shortening;
+    /* On that engine, the packets that each simulated one stands for, if several. Otherwise 0.
+     * `packet` is then the payload of such a train, and one header. */
+    uint32_t train;
     uint64_t adaptive_step;
     uint64_t container_bytes;
     rw_time reorder_timeout;

@@ -67,20 +67,25 @@ static double cost_of_rank(const estimate *e, const rw_job *job, uint32_t rank) 
     return seconds * job->repeat;
 }
 
-bool rw_packets_are_affordable(const rw_workload *workload, uint32_t mtu) {
+double rw_packet_seconds(const rw_workload *workload, uint32_t mtu, double most) {
     estimate e = {workload->fabric, NULL, mtu, 0, 0, 0};
     for (const rw_flow *flow = workload->flows.items;
          flow < workload->flows.items + workload->flows.count; flow++)
         e.seconds += cost_between(&e, flow->from, flow->to, (double)flow->bytes, 1);
-    for (size_t i = 0; e.seconds <= BUDGET && i < workload->calls.count; i++)
+    for (size_t i = 0; e.seconds <= most && i < workload->calls.count; i++)
         e.seconds += estimate_call(e, &workload->calls.items[i]).seconds;
     for (const rw_job *job = workload->jobs; job < workload->jobs + workload->job_count; job++)
-        for (uint32_t rank = 0; e.seconds <= BUDGET && rw_has_programs(job) && rank < job->ranks;
+        for (uint32_t rank = 0; e.seconds <= most && rw_has_programs(job) && rank < job->ranks;
              rank++)
             e.seconds += cost_of_rank(&e, job, rank);
+    return e.seconds;
+}
+
+bool rw_packets_are_affordable(const rw_workload *workload, uint32_t mtu) {
+    double seconds = rw_packet_seconds(workload, mtu, BUDGET);
     /* Many short flows cost the flow engine more than their packets would. */
-    return e.seconds <= BUDGET ||
-           (!workload->calls.count && e.seconds <= FLOW_COST * (double)workload->flows.count);
+    return seconds <= BUDGET ||
+           (!workload->calls.count && seconds <= FLOW_COST * (double)workload->flows.count);
 }
 
 void rw_choose_whole_calls(rw_workload *workload, uint32_t most) {

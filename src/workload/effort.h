@@ -9,6 +9,9 @@
  * stack, so that a comparison keeps to one engine. The calls must be planned. */
 bool rw_packets_are_affordable(const rw_workload *workload, uint32_t mtu);
 
+/* About the CPU seconds that it needs, or any number over `most` once they are more. */
+double rw_packet_seconds(const rw_workload *workload, uint32_t mtu, double most);
+
 /* About how many packets one run of a planned call puts on the fabric. */
 double rw_packets_of_call(const rw_workload *workload, const rw_call *call, uint32_t mtu);
 

@@ -1,15 +1,24 @@
 /* Rings, one for each rail. A ring passes through all ranks of a host over NVLink and crosses to
  * the next host on one rail. Several channels share each ring, so its links stay busy while a chunk
  * is being handed on. */
+#include <assert.h>
+
 #include "collective/collective.h"
 
 enum { MOST_SLICES = 4, LEAST_SLICE_BYTES = 16384, PIPELINE_SLACK = 16 };
+
+/* For a value under twice the size. It spares the many divisions that each step would take. */
+static inline uint32_t wrap(uint32_t value, uint32_t size) {
+    assert(value < 2 * size);
+    return value - (value >= size ? size : 0);
+}
 
 /* The rail between `host` and the one before it. A ring cannot enter and leave a host at one GPU,
  * so unless NICs are shared it alternates between two rails, with a third to close an odd ring. */
 static uint32_t rail_into(const rw_group *group, uint32_t ring, uint32_t host) {
     uint32_t shift = host % 2 == 0 && host + 1 == group->hosts ? 2 : host % 2;
-    return group->nics_shared ? ring : (ring + shift) % group->rails;
+    uint32_t rail = ring + shift;
+    return group->nics_shared ? ring : rail < group->rails ? rail : rail % group->rails;
 }
 
 /* The order in which a ring visits a host's ranks: from `entry` upward, wrapping, with `exit` held
@@ -23,11 +32,11 @@ static host_segment segment_in_host(const rw_group *group, uint32_t ring, uint32
     if (p.size == 1)
         return p;
     uint32_t in = rw_group_nic(group, host, rail_into(group, ring, host));
-    uint32_t out = rw_group_nic(group, host, rail_into(group, ring, (host + 1) % group->hosts));
+    uint32_t out = rw_group_nic(group, host, rail_into(group, ring, wrap(host + 1, group->hosts)));
     p.entry = group->nic_start[in] - p.start;
     p.exit = group->nic_start[out + 1] - 1 - p.start;
     if (p.exit == p.entry || group->hosts == 1)
-        p.exit = (p.entry + p.size - 1) % p.size;
+        p.exit = wrap(p.entry + p.size - 1, p.size);
     return p;
 }
 
@@ -36,8 +45,8 @@ static uint32_t ring_index_of(const rw_group *group, uint32_t ring, uint32_t ran
     host_segment p = segment_in_host(group, ring, group->host_of[rank]);
     if (p.size == 1)
         return p.start;
-    uint32_t offset = (group->position[rank] - p.start + p.size - p.entry) % p.size;
-    uint32_t exit = (p.exit + p.size - p.entry) % p.size;
+    uint32_t offset = wrap(group->position[rank] - p.start + p.size - p.entry, p.size);
+    uint32_t exit = wrap(p.exit + p.size - p.entry, p.size);
     return p.start + (offset == exit ? p.size - 1 : offset - (offset > exit));
 }
 
@@ -46,9 +55,9 @@ static uint32_t rank_at(const rw_group *group, uint32_t ring, uint32_t ring_inde
     if (group->hosts == group->ranks)
         return ring_index;
     host_segment p = segment_in_host(group, ring, group->host_of[group->rank_at[ring_index]]);
-    uint32_t offset = ring_index - p.start, exit = (p.exit + p.size - p.entry) % p.size;
+    uint32_t offset = ring_index - p.start, exit = wrap(p.exit + p.size - p.entry, p.size);
     offset = offset == p.size - 1 ? exit : offset + (offset >= exit);
-    return group->rank_at[p.start + (p.entry + offset) % p.size];
+    return group->rank_at[p.start + wrap(p.entry + offset, p.size)];
 }
 
 static uint32_t steps_per_round(const rw_schedule *s) {

@@ -9,6 +9,8 @@
 #include "engine/hybrid/corrections.h"
 #include "engine/hybrid/estimates.h"
 #include "engine/hybrid/haste.h"
+#include "engine/hybrid/trains.h"
+#include "engine/hybrid/whole_run.h"
 
 /* The shares of the progress that are reported once the first run, and the samples, have ended. */
 #define LOGGED 0.1
@@ -25,7 +27,9 @@ typedef struct {
     rw_findings *findings; /* By window. */
     rw_corrections corrections;
     rw_flow_hooks hooks;
-    rw_engine *flows; /* The final run. NULL until the samples have run. */
+    rw_whole_run whole_run;
+    uint32_t whole_train; /* If not 0, the final run is that one, with trains of this length. */
+    rw_engine *last;      /* The final run. NULL until the samples have run. */
     atomic_bool is_interrupted;
 } hybrid_engine;
 
@@ -131,7 +135,14 @@ static rw_status write_log(hybrid_engine *e, rw_diag *diag) {
 static rw_status prepare(hybrid_engine *e, rw_diag *diag) {
     if (!rw_log_init(&e->log, e->result->model))
         return rw_fail_memory(diag);
-    RW_TRY(write_log(e, diag));
+    uint32_t train = rw_whole_run_train(&e->log);
+    bool needs_log = !train || !rw_calls_can_queue(e->log.model);
+    if (needs_log)
+        RW_TRY(write_log(e, diag));
+    if (train && !e->is_interrupted && (!needs_log || rw_log_can_queue(&e->log))) {
+        e->whole_train = train;
+        return rw_whole_run_begin(&e->whole_run, train, e->options, e->result, &e->last, diag);
+    }
     if (!e->is_interrupted && !rw_choose_windows(&e->log, &e->windows))
         return rw_fail_memory(diag);
     RW_TRY(take_samples(e, diag));
@@ -140,10 +151,10 @@ static rw_status prepare(hybrid_engine *e, rw_diag *diag) {
     e->share_before = SAMPLED;
     e->share = 1 - SAMPLED;
     e->hooks = rw_correction_hooks(&e->corrections);
-    RW_TRY(rw_flow_engine.create(&e->flow_options, e->result, &e->flows, diag));
-    rw_hook_flows(e->flows, &e->hooks);
+    RW_TRY(rw_flow_engine.create(&e->flow_options, e->result, &e->last, diag));
+    rw_hook_flows(e->last, &e->hooks);
     if (e->is_interrupted)
-        rw_interrupt_flows(e->flows);
+        rw_interrupt_flows(e->last);
     return RW_OK;
 }
 
@@ -163,11 +174,11 @@ static rw_status create(const rw_run_options *options, rw_result *result, rw_eng
 
 static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_diag *diag) {
     hybrid_engine *e = (hybrid_engine *)engine;
-    if (!e->flows)
+    if (!e->last)
         RW_TRY(prepare(e, diag));
-    RW_TRY(rw_flow_engine.run_until(e->flows, limit, stop, diag));
-    engine->now = e->flows->now;
-    engine->has_ended = e->flows->has_ended;
+    RW_TRY(e->last->ops->run_until(e->last, limit, stop, diag));
+    engine->now = e->last->now;
+    engine->has_ended = e->last->has_ended;
     return e->log.out_of_memory ? rw_fail_memory(diag) : RW_OK;
 }
 
@@ -196,11 +207,22 @@ static void warn_of_slow_recovery(const hybrid_engine *e, rw_diag *diag) {
             network->transport.congestion->module.name);
 }
 
+static rw_status finish_whole_run(hybrid_engine *e, rw_diag *diag) {
+    RW_TRY(e->last->ops->finish(e->last, diag));
+    rw_count_dropped_packets(e->result);
+    e->result->samples = 1;
+    e->result->packet_share = 1;
+    e->result->train = e->whole_train;
+    return RW_OK;
+}
+
 static rw_status finish(rw_engine *engine, rw_diag *diag) {
     hybrid_engine *e = (hybrid_engine *)engine;
     assert(engine->has_ended);
-    rw_correct_arrivals(&e->corrections, e->flows->runner);
-    RW_TRY(rw_flow_engine.finish(e->flows, diag));
+    if (e->whole_train)
+        return finish_whole_run(e, diag);
+    rw_correct_arrivals(&e->corrections, e->last->runner);
+    RW_TRY(rw_flow_engine.finish(e->last, diag));
     for (uint32_t job = 0; job < e->result->model->workload.job_count; job++)
         if (e->corrections.has_stalled[job] && !explain_stall(&e->result->jobs[job]))
             return rw_fail_memory(diag);
@@ -218,8 +240,10 @@ static rw_status finish(rw_engine *engine, rw_diag *diag) {
 
 static void destroy(rw_engine *engine) {
     hybrid_engine *e = (hybrid_engine *)engine;
-    if (e->flows)
-        rw_flow_engine.destroy(e->flows);
+    if (e->last)
+        e->last->ops->destroy(e->last);
+    if (e->whole_train)
+        rw_whole_run_end(&e->whole_run, e->log.model, e->result);
     rw_corrections_free(&e->corrections);
     for (size_t i = 0; e->findings && i < e->windows.count; i++)
         rw_findings_free(&e->findings[i]);

@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "engine/hybrid/haste.h"
 #include "engine/hybrid/shrinking.h"
+#include "engine/hybrid/trains.h"
 #include "workload/effort.h"
 #include "workload/lockstep.h"
 
@@ -33,9 +34,12 @@ static bool has_arrivals(const rw_workload *workload, const rw_job *job) {
 
 bool rw_log_init(rw_log *log, const rw_model *model) {
     const rw_workload *workload = &model->workload;
-    *log = (rw_log){model, .has_arrivals = RW_NEW(bool, workload->job_count)};
-    for (uint32_t job = 0; log->has_arrivals && job < workload->job_count; job++)
+    *log = (rw_log){model, .has_arrivals = RW_NEW(bool, workload->job_count),
+                    .longest_train = rw_longest_train(model)};
+    for (uint32_t job = 0; log->has_arrivals && job < workload->job_count; job++) {
         log->has_arrivals[job] = has_arrivals(workload, &workload->jobs[job]);
+        log->longest_train = log->has_arrivals[job] ? 1 : log->longest_train;
+    }
     return log->has_arrivals;
 }
 
@@ -190,4 +194,31 @@ void rw_log_close(rw_log *log, rw_time now) {
             interval->stretch = 1;
         }
     }
+}
+
+/* Collectives that a library paces, each rank among a few peers, build no queues on a sound fabric
+ * with room for them. The exception is where a tree's children send at once, which is enough to
+ * make a control with a window back off. */
+static bool call_can_queue(const rw_model *model, const rw_call *call) {
+    bool has_window = model->network.transport.congestion->traits & RW_CC_ACK_CLOCKED;
+    return !rw_is_paced(&call->pacing) || rw_is_exchange(call->schedule.collective) ||
+           (has_window && call->schedule.group->hosts > 2 && !rw_is_ring(&call->schedule));
+}
+
+bool rw_calls_can_queue(const rw_model *model) {
+    const rw_workload *workload = &model->workload;
+    for (const rw_call *call = workload->calls.items;
+         call < workload->calls.items + workload->calls.count; call++)
+        if (call->schedule.group->hosts > 1 && call_can_queue(model, call))
+            return true;
+    return false;
+}
+
+bool rw_log_can_queue(const rw_log *log) {
+    for (size_t i = 0; i < log->series.count; i++) {
+        const rw_series_of_runs *series = &log->series.items[i];
+        if (series->packets > 0 && (!series->call || call_can_queue(log->model, series->call)))
+            return true;
+    }
+    return !log->was_uncontended || log->model->faults.list.count;
 }

@@ -42,6 +42,7 @@ typedef struct {
     rw_map series_numbers;            /* Holds an index in `series`, plus 1. */
     RW_VECTOR(rw_interval) intervals; /* In the order of their starts. */
     bool *has_arrivals;               /* By job. */
+    uint32_t longest_train; /* 1 with arrivals, since short flows would wait behind trains. */
     /* The faults in force, and when they next change. */
     uint64_t faults;
     rw_time next_fault;
@@ -63,6 +64,11 @@ uint32_t rw_log_series(rw_log *log, const rw_flow_operation *operation);
 /* Identifies the faults in force. Calls must come in order of time, or follow rw_log_rewind. */
 uint64_t rw_log_faults(rw_log *log, rw_time now);
 void rw_log_rewind(rw_log *log);
+
+/* Whether queues may build in the logged run. */
+bool rw_log_can_queue(const rw_log *log);
+/* Whether the collectives alone show that, without a log. */
+bool rw_calls_can_queue(const rw_model *model);
 
 static inline const rw_series_of_runs *rw_series_at(const rw_log *log, uint32_t interval) {
     return &log->series.items[log->intervals.items[interval].series];

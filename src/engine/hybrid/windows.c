@@ -11,7 +11,6 @@
 #include "base/random.h"
 #include "engine/hybrid/budget.h"
 #include "engine/hybrid/haste.h"
-#include "engine/hybrid/shrinking.h"
 
 /* The budget is this share of the workload's packets, within two limits. */
 #define SAMPLED_SHARE 0.165
@@ -223,22 +222,6 @@ static bool show_local_kinds(planner *p) {
     return true;
 }
 
-/* Collectives that a library paces, each rank among a few peers, build no queues on a sound fabric
- * with room for them. The exception is where a tree's children send at once, which is enough to
- * make a control with a window back off. */
-static bool can_queue(const rw_log *log) {
-    bool has_window = log->model->network.transport.congestion->traits & RW_CC_ACK_CLOCKED;
-    for (size_t i = 0; i < log->series.count; i++) {
-        const rw_series_of_runs *series = &log->series.items[i];
-        const rw_call *call = series->call;
-        if (series->packets > 0 &&
-            (!call || !rw_is_paced(&call->pacing) || rw_is_exchange(call->schedule.collective) ||
-             (has_window && call->schedule.group->hosts > 2 && !rw_is_ring(&call->schedule))))
-            return true;
-    }
-    return !log->was_uncontended || log->model->faults.list.count;
-}
-
 /* Without queues, a sample corrects only delays within operations. That is worth a small budget,
  * and only if at least one run of each reaches its end. */
 static bool plan_without_queues(planner *p) {
@@ -275,7 +258,7 @@ static bool show_everything(planner *p, rw_budget *budget) {
 }
 
 static bool plan(planner *p) {
-    if (!can_queue(p->log))
+    if (!rw_log_can_queue(p->log))
         return plan_without_queues(p);
     rw_budget budget = {p->log, p->windows, p->budget};
     if (rw_recovers_slowly(&p->log->model->network) && heaviest_unshown(p, false) != RW_NONE &&

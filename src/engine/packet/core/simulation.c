@@ -124,7 +124,7 @@ static rw_port_kind describe_port(const rw_simulation *sim, uint32_t port) {
                     rw_cable_has_faults(&model->faults, fabric->ports[port].cable);
     bool stamps = switching->signal && fabric->ports[port].device >= fabric->nics;
     bool spends_credit = switching->overflow == RW_CBFC && !faces_host;
-    bool always_slow = impaired || spends_credit || sim->follows;
+    bool always_slow = impaired || spends_credit || sim->follows || switching->train;
     uint64_t byte_time = rw_byte_time(scale.rate), whole = byte_time >> RW_FRACTION_BITS;
     bool is_quick = whole << RW_FRACTION_BITS == byte_time && model->network.transport.header &&
                     whole * switching->packet <= INT32_MAX;
@@ -137,6 +137,7 @@ static rw_port_kind describe_port(const rw_simulation *sim, uint32_t port) {
         .stamps = stamps,
         .spends_credit = spends_credit,
         .follows = sim->follows,
+        .train_mtu = switching->train ? model->network.transport.mtu / switching->train : 0,
         .only_records_hops =
             !always_slow && switching->signal == RW_HOP_RECORDS && switching->tenants == 1,
         .rate = scale.rate,

@@ -1,5 +1,5 @@
-/* The slow path of rw_transmit, for a port that stamps in-band telemetry, spends link credit or
- * records followed flows, or whose cable has loss or faults. Other ports never come here. */
+/* The slow path of rw_transmit, for a port that stamps in-band telemetry, spends link credit, sends
+ * trains or records followed flows, or whose cable has loss or faults. No other comes here. */
 #include "engine/packet/core/observer.h"
 
 /* Link-level retry gives a frame up after this many replays. */
@@ -40,6 +40,50 @@ static void stamp(rw_worker *worker, const rw_switch_port *port, double port_rat
         header->tag = rw_tag_worsen(header->tag, delay, utilisation);
 }
 
+/* The packets that a simulated one stands for. A train's tag has a bit for each that was marked,
+ * and each of those has an acknowledgement of its own. */
+static inline uint32_t packets_in(const rw_worker *worker, const rw_port_kind *kind,
+                                  const rw_header *header) {
+    if (!kind->train_mtu)
+        return 1;
+    if (header->kind == RW_DATA)
+        return header->payload ? (header->payload - 1U) / kind->train_mtu + 1 : 1;
+    return header->kind != RW_ACK         ? 1
+           : header->flags & RW_MARKED    ? (uint32_t)__builtin_popcount(header->tag)
+           : header->flags & RW_WANTS_ACK ? 1
+                                          : worker->model->network.switching.train;
+}
+
+static inline uint32_t wire_bytes(const rw_worker *worker, const rw_packet *packet,
+                                  uint32_t packets) {
+    return rw_packet_bytes(worker, packet) + (packets - 1) * worker->header;
+}
+
+/* A switch passes a train's first packet on while the others are still arriving. A NIC waits for
+ * them all, and that is where they are counted. */
+static inline void propagate_train(rw_worker *worker, rw_transmitter *tx, const rw_packet *train,
+                                   uint32_t packets) {
+    const rw_header *header = &train->header;
+    rw_time end = tx->free_at;
+    if (tx->kind->faces_host) {
+        worker->counters[header->kind != RW_DATA     ? RW_ACKS
+                         : header->flags & RW_RESENT ? RW_RETRANSMITTED
+                                                     : RW_DATA_PACKETS] += packets - 1;
+    } else if (header->payload > tx->kind->train_mtu) {
+        uint64_t tail = header->payload - tx->kind->train_mtu + (packets - 1) * worker->header;
+        tx->free_at -= (rw_time)(tail * tx->kind->byte_time >> RW_FRACTION_BITS);
+    }
+    rw_propagate(worker, tx, train);
+    tx->free_at = end;
+}
+
+static __attribute__((noinline)) void transmit_train(rw_worker *worker, rw_transmitter *tx,
+                                                     const rw_packet *train, rw_time start) {
+    uint32_t packets = packets_in(worker, tx->kind, &train->header);
+    rw_serialize(tx, wire_bytes(worker, train, packets), tx->kind->byte_time, start);
+    propagate_train(worker, tx, train, packets);
+}
+
 /* The random draw is a hash of the port and the time, so a port needs no random stream of its
  * own. */
 static bool is_corrupted(const rw_worker *worker, const rw_transmitter *tx, double loss) {
@@ -56,8 +100,8 @@ static bool is_corrupted(const rw_worker *worker, const rw_transmitter *tx, doub
 static rw_drop_reason cross_impaired(rw_worker *worker, rw_transmitter *tx, const rw_packet *packet,
                                      rw_condition leaving, rw_time start) {
     const rw_model *model = worker->model;
-    uint32_t cable = model->fabric.ports[tx->peer_port].cable,
-             bytes = rw_packet_bytes(worker, packet);
+    uint32_t cable = model->fabric.ports[tx->peer_port].cable;
+    uint32_t bytes = wire_bytes(worker, packet, packets_in(worker, tx->kind, &packet->header));
     const rw_link *link = &model->fabric.cables.items[cable].link;
     uint64_t slowed = rw_byte_time(leaving.rate), byte_time = RW_MAX(tx->kind->byte_time, slowed);
     double loss = link->loss + (1 - link->loss) * leaving.loss;
@@ -106,7 +150,10 @@ static __attribute__((noinline)) void transmit_any(rw_worker *worker, rw_transmi
         rw_worker_drop(worker, tx, &packet, lost);
         return;
     }
-    rw_propagate(worker, tx, &packet);
+    if (kind->train_mtu)
+        propagate_train(worker, tx, &packet, packets_in(worker, kind, &packet.header));
+    else
+        rw_propagate(worker, tx, &packet);
     /* A lost packet spends no credit, since the two ends of a real link resynchronize their
      * counters. */
     if (kind->spends_credit && !rw_is_link_frame(&packet) && !rw_is_control(&packet.header))
@@ -118,7 +165,8 @@ __attribute__((noinline)) void rw_transmit_slow_path(rw_worker *worker, rw_trans
                                                      const rw_packet *original, rw_time start) {
     const rw_port_kind *kind = tx->kind;
     if (!kind->only_records_hops || rw_is_link_frame(original)) {
-        transmit_any(worker, tx, original, start);
+        (kind->train_mtu && !kind->impaired ? transmit_train : transmit_any)(worker, tx, original,
+                                                                             start);
         return;
     }
     const rw_switch_port *port = (const rw_switch_port *)tx;

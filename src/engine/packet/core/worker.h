@@ -28,13 +28,15 @@ typedef struct {
     rw_time delay;
     /* `byte_time` in whole picoseconds, or 0 unless a batch may send with it alone; see batch.c. */
     uint32_t quick_byte_time;
-    /* A bit for each rw_kind of packet that takes the slow path, for one of the next four flags. */
+    /* A bit for each rw_kind of packet that takes the slow path, for one of the next five fields.
+     */
     uint32_t slow_kinds;
     bool impaired;      /* Its cable loses packets, or has a fault at some time. */
     bool stamps;        /* It writes in-band telemetry into packets. */
     bool spends_credit; /* It obeys credit-based flow control. */
     bool follows;       /* It records the packets of followed flows. */
-    /* Of those flags it has only `stamps`, for the hop records of one tenant. */
+    uint32_t train_mtu; /* If not 0, it sends trains of packets with this payload. */
+    /* Of those it has only `stamps`, for the hop records of one tenant. */
     bool only_records_hops;
     rw_rate rate;
     rw_marker marker;

@@ -126,23 +126,28 @@ static rw_queue_pair *choose_queue_pair(rw_connection *connection, const rw_bala
     return connection->pairs[chosen];
 }
 
-static uint64_t piece_bytes(const rw_transport *transport, const rw_connection *connection,
+/* Pieces are whole packets, but need not be whole trains. */
+static uint64_t piece_bytes(const rw_network_settings *network, const rw_connection *connection,
                             uint64_t bytes) {
     if (connection->count <= 1)
         return bytes;
+    const rw_transport *transport = &network->transport;
+    uint32_t train = network->switching.train,
+             mtu = train ? transport->mtu / train : transport->mtu;
     uint64_t even = rw_divide_up(bytes, connection->count), most = transport->balance->piece_bytes;
-    return rw_whole_packets(transport, most ? RW_MIN(even, most) : even);
+    uint64_t wanted = most ? RW_MIN(even, most) : even;
+    return wanted <= mtu ? mtu : rw_divide_up(wanted, mtu) * mtu;
 }
 
 static __attribute__((noinline)) void dispatch_pieces(rw_host_group *host_group,
                                                       rw_connection *connection) {
-    const rw_transport *transport = &host_group->worker->model->network.transport;
+    const rw_network_settings *network = &host_group->worker->model->network;
     for (rw_queue_pair *pair;
-         connection->head && (pair = choose_queue_pair(connection, transport->balance));) {
+         connection->head && (pair = choose_queue_pair(connection, network->transport.balance));) {
         rw_transfer *transfer = rw_transfer_at(host_group, connection->head);
         assert(transfer->dispatched <= transfer->message.bytes);
         uint64_t left = transfer->message.bytes - transfer->dispatched;
-        uint64_t most = piece_bytes(transport, connection, transfer->message.bytes),
+        uint64_t most = piece_bytes(network, connection, transfer->message.bytes),
                  bytes = RW_MIN(left, most);
         rw_sender_post(&pair->sender, (rw_piece){transfer->message.id, transfer->dispatched, bytes,
                                                  connection->head, 0});

@@ -126,3 +126,15 @@ void rw_switch_discard(const rw_switch_context *ctx, const rw_packet *packet, rw
     rw_worker_drop(ctx->worker, &port_of_arrival(ctx->node, packet)->tx, packet, reason);
     release(ctx, packet, now);
 }
+
+void rw_mark_train(const rw_switch_context *ctx, rw_switch_port *port, rw_header *train,
+                   uint64_t behind, rw_rng *rng) {
+    if (train->kind != RW_DATA)
+        return;
+    uint32_t marks = 0;
+    for (uint32_t i = 0; i * port->tx.kind->train_mtu < RW_MAX(train->payload, 1U); i++)
+        marks |= (uint32_t)rw_should_mark(&port->tx.kind->marker, behind, rng) << i;
+    count_marks(ctx->worker, port, (uint32_t)__builtin_popcount(marks & ~train->tag));
+    train->tag |= marks;
+    train->flags |= marks ? RW_MARKED : 0;
+}

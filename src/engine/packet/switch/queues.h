@@ -25,6 +25,9 @@ void rw_send_pfc_frame(const rw_switch_context *ctx, rw_switch_port *port, uint3
  * queue that held these bytes up, or 0. */
 void rw_return_credit(const rw_switch_context *ctx, rw_switch_port *in, uint32_t bytes,
                       uint32_t root, rw_time now);
+/* Draws a mark for each packet of a train, and sets its bit in the tag. */
+void rw_mark_train(const rw_switch_context *ctx, rw_switch_port *port, rw_header *train,
+                   uint64_t behind, rw_rng *rng);
 /* With several tenants, each has its own queue, and the port's data queue holds only the packet
  * that goes next. This refills it. */
 void rw_take_from_tenants(const rw_switch_context *ctx, rw_switch_port *port);
@@ -143,10 +146,14 @@ RW_HOT void depart_data(const rw_switch_context *ctx, rw_switch_port *port) {
         behind = tenants_at(ctx, port)[w->packet.header.tenant].queued_bytes -= bytes;
         rw_take_from_tenants(ctx->outlined, port);
     }
-    rw_rng by_time = mark_stream(worker, &port->tx, now);
-    if (rw_should_mark(&port->tx.kind->marker, behind,
-                       ctx->node->is_plain ? &by_time : &ctx->node->rng))
-        mark(ctx->outlined, port, &w->packet);
+    if (behind > port->tx.kind->marker.low) {
+        rw_rng by_time = mark_stream(worker, &port->tx, now);
+        rw_rng *rng = ctx->node->is_plain ? &by_time : &ctx->node->rng;
+        if (ctx->switching->train)
+            rw_mark_train(ctx->outlined, port, &w->packet.header, behind, rng);
+        else if (rw_should_mark(&port->tx.kind->marker, behind, rng))
+            mark(ctx->outlined, port, &w->packet);
+    }
     if (!ctx->lossless)
         ctx->node->buffer.free += bytes;
     else if (uses_credit(ctx) && behind > LONG_QUEUE_PACKETS * (uint64_t)bytes)

@@ -1,0 +1,25 @@
+/* A slow control carries its cuts from any operation to any later one, and each delay changes what
+ * overlaps afterwards. So where trains make it cheap enough, the whole workload is the one sample,
+ * and its times are the result. */
+#ifndef RW_ENGINE_HYBRID_WHOLE_RUN_H
+#define RW_ENGINE_HYBRID_WHOLE_RUN_H
+
+#include "engine/hybrid/log.h"
+
+typedef struct {
+    rw_model model; /* A copy for the packet engine. It owns only what is in the arena. */
+    rw_run_options options;
+    rw_arena arena;
+} rw_whole_run;
+
+/* The length of the trains in which the log's workload can run whole, or 0 if it cannot. The log
+ * may still be empty. */
+uint32_t rw_whole_run_train(const rw_log *log);
+/* Starts the packet engine. `result` has the run's model until rw_whole_run_end, and the run must
+ * not move. */
+rw_status rw_whole_run_begin(rw_whole_run *run, uint32_t train, const rw_run_options *options,
+                             rw_result *result, rw_engine **engine, rw_diag *diag);
+/* Gives the result its own model back, and frees the run. */
+void rw_whole_run_end(rw_whole_run *run, const rw_model *model, rw_result *result);
+
+#endif
