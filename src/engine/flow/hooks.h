@@ -18,6 +18,8 @@ typedef struct {
     double efficiency;
     rw_time lag; /* Added to its end. A negative one can only take up its latency. */
     bool stalls; /* It never ends. */
+    /* If over 1, it may be up to this much faster than its links allow flows on an idle fabric. */
+    double speedup;
 } rw_flow_correction;
 
 typedef struct {

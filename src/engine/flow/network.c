@@ -123,6 +123,7 @@ static bool correct(rw_network *network, rw_traffic_source *source) {
     rw_flow_correction correction = network->hooks->on_change(
         network->hooks->context, source->hooked.number, rw_share_done(source, now), now);
     source->task.efficiency = correction.efficiency;
+    source->task.speedup = correction.speedup;
     source->hooked.lag += correction.lag;
     source->failed = correction.stalls;
     network->busy -= correction.stalls;

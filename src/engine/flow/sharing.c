@@ -72,7 +72,8 @@ static void advance(rw_task *task, rw_time now) {
 static void set_rate(rw_sharing *sharing, rw_task *task, double rate) {
     rw_time now = sharing->event_list->now;
     assert(task->on_links && rate > 0);
-    rate = fmin(rate * task->efficiency, fmax(rate, task->profile->link_rate));
+    rate = fmin(rate * task->efficiency,
+                fmax(rate, task->profile->link_rate * fmax(task->speedup, 1)));
     if (fabs(rate - task->rate) <= rate * 1e-12)
         return;
     advance(task, now);

@@ -13,6 +13,7 @@ typedef struct rw_task {
     double rate; /* The fraction that it sends per picosecond. */
     /* It advances at this multiple of its fair rate. It changes only while off the links. */
     double efficiency;
+    double speedup;  /* As in rw_flow_correction. */
     rw_time sending; /* Its time on the links, which its owner may reset. */
     rw_time since;
     rw_time entered; /* When it last came onto the links. */

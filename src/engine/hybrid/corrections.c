@@ -29,7 +29,7 @@ typedef struct rw_series_state {
     uint64_t faults; /* Those that the correction is for. */
     bool is_corrected;
     double done; /* When it got the correction. */
-    double efficiency;
+    double efficiency, speedup;
     double ratio, least; /* For an arrival: the factor on its time, and the least that it may be. */
 } series_state;
 
@@ -123,7 +123,7 @@ static bool has_keys(const ranked *entry, const ranked *wanted, int keys) {
 }
 
 /* Its own measurement, or the mean of its series' that are alike. Later runs are better guides than
- * a first one, and whole ones than those that were cut short. */
+ * a first one, those in like company than others, and whole ones than those that were cut short. */
 static bool from_series(const rw_corrections *c, uint32_t index, ranked wanted,
                         rw_measurement *out) {
     const rw_interval *intervals = c->log->intervals.items;
@@ -135,7 +135,9 @@ static bool from_series(const rw_corrections *c, uint32_t index, ranked wanted,
         const rw_measurement *m = r->measurement;
         double longer = intervals[m->interval].duration / intervals[index].duration;
         bool is_own = m->interval == index && m->is_cold == is_first;
-        int merit = 4 * m->is_whole + (is_own ? 2 : m->is_cold == is_first);
+        bool has_same_company =
+            fabsf(intervals[m->interval].company - intervals[index].company) < 0.5F;
+        int merit = 8 * m->is_whole + 4 * has_same_company + (is_own ? 2 : m->is_cold == is_first);
         if (longer > ALIKE || longer < 1 / ALIKE || merit < best)
             continue;
         count = merit > best ? 1 : count + 1;
@@ -252,7 +254,7 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     uint64_t faults = rw_log_faults(c->log, now);
     bool is_continued = state->is_corrected;
     if (is_continued && (faults == state->faults || series->is_arrival || series->packets <= 0))
-        return (rw_flow_correction){.efficiency = state->efficiency};
+        return (rw_flow_correction){state->efficiency, .speedup = state->speedup};
     count_represented(c, number, done);
     follow_faults(c->log, state, faults);
     rw_measurement found = measurement_for(c, state->interval, faults, is_continued);
@@ -260,6 +262,7 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     state->faults = faults;
     state->window = found.window;
     state->efficiency = series->is_arrival ? 1 : found.efficiency;
+    state->speedup = found.speedup;
     state->ratio = found.ratio;
     c->has_stalled[series->job] |= found.stalls;
     double lag =
@@ -270,7 +273,8 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     if (!is_continued && !series->is_arrival &&
         (found.window == RW_NONE || c->findings[found.window].span < timeout))
         lag += interval->timeouts * (double)state->runs * (double)timeout;
-    return (rw_flow_correction){state->efficiency, (rw_time)fmin(lag, RW_DAY), found.stalls};
+    return (rw_flow_correction){state->efficiency, (rw_time)fmin(lag, RW_DAY), found.stalls,
+                                state->speedup};
 }
 
 static void on_end(void *context, uint32_t number, const rw_flow_outcome *outcome) {

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t faults;    /* Identifies the faults in force; 0 for none. */
     rw_time start, end; /* `end` is RW_NEVER if it never ended. */
     float from, to;     /* The share of the operation that was done at those times. */
+    float company;      /* The shapes of operation that were under way on the fabric, on average. */
     /* These describe one run of the operation, and are the same in each of its intervals. */
     float duration; /* Picoseconds. */
     float stretch;  /* Its duration over what it would take on an idle fabric. */
@@ -55,13 +56,14 @@ bool rw_log_init(rw_log *log, const rw_model *model);
 void rw_log_free(rw_log *log);
 /* Hooks that fill the log, and correct nothing. */
 rw_flow_hooks rw_log_hooks(rw_log *log);
-/* Ends the intervals that are still open when the run stops. */
+/* Ends the intervals that are still open when the run stops, and sets their company. */
 void rw_log_close(rw_log *log, rw_time now);
 
 /* The series of a call or a message, which is added if it is new. RW_NONE when memory is short, and
  * for a message within a host, which the flow engine times exactly. */
 uint32_t rw_log_series(rw_log *log, const rw_flow_operation *operation);
-/* Identifies the faults in force. Calls must come in order of time, or follow rw_log_rewind. */
+/* Identifies the faults in force, and those that routes avoid. Calls must come in order of time, or
+ * follow rw_log_rewind. */
 uint64_t rw_log_faults(rw_log *log, rw_time now);
 void rw_log_rewind(rw_log *log);
 

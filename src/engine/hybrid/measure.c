@@ -7,23 +7,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/hybrid/period.h"
+
 /* An operation that ended, and was slower than this, has waited for a timeout or the like. */
 #define LEAST_WHOLE_EFFICIENCY 0.2
 #define LEAST_EFFICIENCY 1e-7
-#define MOST_EFFICIENCY 4.0
 #define CLOSE_ENOUGH 0.01
 
 /* A speed is taken only over this much. */
 enum { LEAST_READINGS = 4, LEAST_ROUND_TRIPS = 8 };
-enum { MOST_ROUNDS = 6 };
-
-/* For an operation that took `time` as a flow, `sending` of it on the links, and `extra` more as
- * packets. */
-static double efficiency_for(double sending, double time, double extra) {
-    return 4 * sending < time || sending + extra <= 0
-               ? 1
-               : fmin(sending / (sending + extra), MOST_EFFICIENCY);
-}
+enum { USUAL_ROUNDS = 6, MOST_ROUNDS = 18 };
 
 static double whole_efficiency(const rw_sample_run *run, size_t member) {
     const rw_curve *packets = &run->packets[member], flows = rw_flow_times(run, member);
@@ -31,7 +24,7 @@ static double whole_efficiency(const rw_sample_run *run, size_t member) {
         return 0;
     double time = (double)(flows.end - flows.start),
            extra = (double)(packets->end - packets->start) - time;
-    return fmax(efficiency_for((double)flows.sending, time, extra), LEAST_WHOLE_EFFICIENCY);
+    return fmax(rw_efficiency_for((double)flows.sending, time, extra), LEAST_WHOLE_EFFICIENCY);
 }
 
 /* From the middle reading to the last; or from the start, if it has stood still since then. */
@@ -50,7 +43,7 @@ static double settled_efficiency(const rw_sample_run *run, size_t member) {
         last.at - first.at < rw_round_trips(run->log, LEAST_ROUND_TRIPS))
         return 0;
     return fmin(fmax((double)(to - from) / (double)(last.at - first.at), LEAST_EFFICIENCY),
-                MOST_EFFICIENCY);
+                RW_MOST_EFFICIENCY);
 }
 
 static double payload_sent(const rw_sample_run *run, size_t index) {
@@ -118,7 +111,7 @@ static bool refine_efficiencies(rw_sample_run *run) {
             continue;
         double refined =
             fmin(fmax(run->efficiencies[i] * whole_efficiency(run, i), LEAST_WHOLE_EFFICIENCY),
-                 MOST_EFFICIENCY);
+                 RW_MOST_EFFICIENCY);
         if (fabs(refined / run->efficiencies[i] - 1) > CLOSE_ENOUGH) {
             run->efficiencies[i] = refined;
             changes = true;
@@ -127,85 +120,29 @@ static bool refine_efficiencies(rw_sample_run *run) {
     return changes;
 }
 
-/* The runs that a series had done at a reading, on average over its ranks. */
-static double runs_done(const rw_sample_run *run, size_t member, rw_time at) {
-    double runs = 0;
-    do {
-        const rw_curve *curve = &run->packets[member];
-        double done = curve->end <= at;
-        for (size_t i = 0; i < curve->readings.count; i++)
-            done = curve->readings.items[i].at == at ? curve->readings.items[i].mean : done;
-        runs += done * run->sample.members.items[member].runs;
-        member = run->sample.members.items[member].next;
-    } while (member);
-    return runs;
+/* Whether the last of the operations that ended on both engines did so at different times. */
+static bool ends_differ(const rw_sample_run *run) {
+    rw_time start = run->window->start, packets = start, flows = start;
+    for (size_t i = 0; i < run->sample.members.count; i++) {
+        rw_time end = rw_flow_times(run, i).end;
+        if (run->packets[i].end != RW_NEVER && end != RW_NEVER) {
+            packets = RW_MAX(packets, run->packets[i].end);
+            flows = RW_MAX(flows, end);
+        }
+    }
+    return fabs((double)(flows - packets)) > 2 * CLOSE_ENOUGH * (double)(packets - start);
 }
 
-/* The time of a run of a series as packets, over whole periods that end as late as can be, but
- * while its last run still has most of its way to go. 0 if the sample has no whole period. */
-static double packet_period(const rw_sample_run *run, size_t first, double runs) {
-    double done[RW_READINGS] = {0};
-    uint32_t last = 0;
-    for (uint32_t i = 0; i < run->reading_count; i++) {
-        done[i] = runs_done(run, first, run->times[i]);
-        last = done[i] <= runs - 0.5 && (!i || done[i] > done[i - 1]) ? i : last;
-    }
-    double periods = fmax(floor(done[last] - 0.5), 1), from = done[last] - periods;
-    for (uint32_t i = 1; from > 0 && i <= last; i++)
-        if (done[i] >= from && done[i - 1] < from)
-            return ((double)(run->times[last] - run->times[i]) +
-                    (double)(run->times[i] - run->times[i - 1]) * (done[i] - from) /
-                        (done[i] - done[i - 1])) /
-                   periods;
-    return 0;
-}
-
-/* Where the runs of a collective follow closely, its faster ranks begin the next while others end
- * the last. No run then has a time of its own, and the period counts. 0 if there is no such period.
- */
-static double periodic_efficiency(const rw_sample_run *run, size_t first) {
-    const rw_member *members = run->sample.members.items;
-    const rw_interval *intervals = run->log->intervals.items;
-    rw_curve one = rw_flow_times(run, first);
-    if (!rw_member_series(run, first)->call || members[first].is_partial || one.end == RW_NEVER)
-        return 0;
-    double runs = members[first].runs, time = (double)(one.end - one.start) / runs;
-    double sending = (double)one.sending / runs, period = time;
-    size_t i = first;
-    for (; members[i].next; i = members[i].next) {
-        const rw_interval *before = &intervals[members[i].interval],
-                          *after = &intervals[members[members[i].next].interval];
-        double gap = run->window->scale * (double)(after->start - before->end);
-        if (gap > time / 2 || fabsf(after->duration / before->duration - 1) > 0.25F ||
-            after->faults != before->faults)
-            break;
-        period += gap * (i == first) / runs;
-        runs += members[members[i].next].runs;
-    }
-    if (runs <= 1)
-        return 0;
-    /* The slowest rank's lag at the end would count many times over in a shrunken sample. */
-    if (run->packets[i].end != RW_NEVER && run->window->scale == 1) {
-        double span = (double)(run->packets[i].end - run->packets[first].start);
-        return efficiency_for(sending, time, (span + period - time) / runs - period);
-    }
-    /* A few periods are too uncertain to show that it beats flows on an idle fabric. */
-    double found = packet_period(run, first, runs);
-    return found > 0 ? fmin(efficiency_for(sending, time, found - period),
-                            intervals[members[first].interval].stretch)
-                     : 0;
-}
-
-static bool list_series(const rw_sample_run *run, size_t member, double periodic,
+static bool list_series(const rw_sample_run *run, size_t member, rw_measurement periodic,
                         rw_findings *findings) {
     do {
         const rw_member *own = &run->sample.members.items[member];
         rw_measurement m = {own->interval, .ratio = 1, .is_cold = own->is_first};
         bool is_measured = measure_member(run, member, &m);
         findings->payload += payload_sent(run, member);
-        if (periodic > 0 && !m.stalls) {
-            m = (rw_measurement){own->interval, .efficiency = periodic, .ratio = 1,
-                                 .is_whole = true};
+        if (periodic.efficiency > 0 && !m.stalls) {
+            m = periodic;
+            m.interval = own->interval;
             is_measured = true;
         }
         if (is_measured && !RW_PUSH(findings->measurements, m))
@@ -216,7 +153,7 @@ static bool list_series(const rw_sample_run *run, size_t member, double periodic
 }
 
 static rw_status measure(rw_sample_run *run, const rw_sampling *sampling, rw_findings *findings,
-                         double *periodic, rw_diag *diag) {
+                         rw_measurement *periodic, rw_diag *diag) {
     const rw_member *members = run->sample.members.items;
     RW_TRY(rw_sample_run_packets(run, sampling, &findings->counters, diag));
     RW_TRY(rw_sample_run_flows(run, diag));
@@ -225,7 +162,8 @@ static rw_status measure(rw_sample_run *run, const rw_sampling *sampling, rw_fin
         const rw_curve *packets = &run->packets[i];
         run->efficiencies[i] =
             packets->end == RW_NEVER ? settled_efficiency(run, i) : whole_efficiency(run, i);
-        periodic[i] = members[i].is_first ? periodic_efficiency(run, i) : 0;
+        if (members[i].is_first)
+            periodic[i] = rw_measure_period(run, i);
         corrects |= run->efficiencies[i] > 0 && !rw_member_series(run, i)->is_arrival;
         if (packets->start != RW_NEVER)
             findings->span =
@@ -234,7 +172,8 @@ static rw_status measure(rw_sample_run *run, const rw_sampling *sampling, rw_fin
     pool_efficiencies(run);
     for (int round = 1; corrects; round++) {
         RW_TRY(rw_sample_run_flows(run, diag));
-        corrects = round < MOST_ROUNDS && refine_efficiencies(run);
+        corrects = (round < USUAL_ROUNDS || (round < MOST_ROUNDS && ends_differ(run))) &&
+                   refine_efficiencies(run);
     }
     for (size_t i = 0; i < run->sample.members.count; i++)
         if (members[i].is_first && !list_series(run, i, periodic[i], findings))
@@ -246,7 +185,7 @@ rw_status rw_measure_window(const rw_log *log, const rw_window *window, const rw
                             rw_findings *findings, rw_diag *diag) {
     rw_sample_run run;
     rw_status status = rw_sample_run_init(&run, log, window, diag);
-    double *periodic = RW_NEW(double, run.sample.members.count);
+    rw_measurement *periodic = RW_NEW(rw_measurement, run.sample.members.count);
     if (status == RW_OK)
         status =
             periodic ? measure(&run, sampling, findings, periodic, diag) : rw_fail_memory(diag);

@@ -3,19 +3,8 @@
 #ifndef RW_ENGINE_HYBRID_MEASURE_H
 #define RW_ENGINE_HYBRID_MEASURE_H
 
+#include "engine/hybrid/measurement.h"
 #include "engine/hybrid/sample_run.h"
-
-typedef struct {
-    uint32_t interval;
-    uint32_t window;
-    double efficiency;
-    double lag; /* Picoseconds for each run, or once where the faults have just changed. */
-    /* For an arrival, in place of those two: its time as packets over its time as a flow. */
-    double ratio;
-    bool is_whole; /* It ran to its end. */
-    bool is_cold;  /* Its series had no earlier run in the sample. */
-    bool stalls;   /* The sample ended with it unfinished. */
-} rw_measurement;
 
 /* What one window's sample gave. Zero is the empty state. */
 typedef struct {

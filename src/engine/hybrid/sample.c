@@ -89,7 +89,9 @@ static void add_join(const builder *b, rw_program *program, uint32_t member, uin
             previous_end = end;
         }
     }
-    rw_operation wait = {.amount = (uint64_t)(start - previous_end),
+    double stretch =
+        previous == RW_NONE ? 1 : b->sample->members.items[member].time_scale / b->window->scale;
+    rw_operation wait = {.amount = (uint64_t)(stretch * (double)(start - previous_end)),
                          .subject = count / 2,
                          .kind = RW_COMPUTE,
                          .idle = true};
@@ -163,6 +165,7 @@ static bool add_member(builder *b, rw_job *job, uint32_t index) {
         .index = (uint32_t)(series->call ? workload->calls.count : workload->flows.count),
         .first_part = (uint32_t)b->sample->member_of_part.count,
         .runs = portion.runs,
+        .time_scale = fmax(b->window->scale, portion.scale),
         .is_partial = b->log->intervals.items[interval->operation].start < b->window->start};
     rw_map_entry *last = rw_map_add(&b->last_members, interval->series);
     member.is_first = last && !last->number;

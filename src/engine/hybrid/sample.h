@@ -11,7 +11,9 @@ typedef struct {
      * sample's calls or flows, and this number among all parts. */
     uint32_t index, first_part, parts;
     uint32_t runs;
-    double payload;  /* The bytes of all its parts and runs. */
+    double payload; /* The bytes of all its parts and runs. */
+    /* Of the wait before it. That is the window's, unless the operation could not shrink as far. */
+    double time_scale;
     uint32_t next;   /* The next member of its series, or 0. */
     bool is_first;   /* Of its series. */
     bool is_partial; /* It was under way when the window began. */

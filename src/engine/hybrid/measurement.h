@@ -1,0 +1,33 @@
+/* How one operation of a sample went as packets, in terms of the flow engine's corrections. */
+#ifndef RW_ENGINE_HYBRID_MEASUREMENT_H
+#define RW_ENGINE_HYBRID_MEASUREMENT_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One connection among many may get this multiple of its fair share. */
+#define RW_MOST_EFFICIENCY 16.0
+
+typedef struct {
+    uint32_t interval;
+    uint32_t window;
+    double efficiency;
+    double speedup; /* As in rw_flow_correction. */
+    double lag;     /* Picoseconds for each run, or once where the faults have just changed. */
+    /* For an arrival, in place of those two: its time as packets over its time as a flow. */
+    double ratio;
+    bool is_whole; /* It ran to its end. */
+    bool is_cold;  /* Its series had no earlier run in the sample. */
+    bool stalls;   /* The sample ended with it unfinished. */
+} rw_measurement;
+
+/* For an operation that took `time` as a flow, `sending` of it on the links, and `extra` more as
+ * packets. */
+static inline double rw_efficiency_for(double sending, double time, double extra) {
+    return 4 * sending < time || sending + extra <= 0
+               ? 1
+               : fmin(sending / (sending + extra), RW_MOST_EFFICIENCY);
+}
+
+#endif

@@ -1,0 +1,109 @@
+#include "engine/hybrid/period.h"
+
+/* With more than this share of a run's time between two, runs that ended have times of their own.
+ */
+#define MOST_GAP 0.02
+
+/* The runs that a series had done at a reading, on average over its ranks. */
+static double runs_done(const rw_sample_run *run, size_t member, rw_time at) {
+    double runs = 0;
+    do {
+        const rw_curve *curve = &run->packets[member];
+        double done = curve->end <= at;
+        for (size_t i = 0; i < curve->readings.count; i++)
+            done = curve->readings.items[i].at == at ? curve->readings.items[i].mean : done;
+        runs += done * run->sample.members.items[member].runs;
+        member = run->sample.members.items[member].next;
+    } while (member);
+    return runs;
+}
+
+/* The time of a run of a series as packets, over whole periods that end as late as can be, but
+ * while its last run still has most of its way to go. 0 if the sample has no whole period. */
+static double mean_period(const rw_sample_run *run, size_t first, double runs) {
+    double done[RW_READINGS] = {0};
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < run->reading_count; i++) {
+        done[i] = runs_done(run, first, run->times[i]);
+        last = done[i] <= runs - 0.5 && (!i || done[i] > done[i - 1]) ? i : last;
+    }
+    double periods = fmax(floor(done[last] - 0.5), 1), from = done[last] - periods;
+    for (uint32_t i = 1; from > 0 && i <= last; i++)
+        if (done[i] >= from && done[i - 1] < from)
+            return ((double)(run->times[last] - run->times[i]) +
+                    (double)(run->times[i] - run->times[i - 1]) * (done[i] - from) /
+                        (done[i] - done[i - 1])) /
+                   periods;
+    return 0;
+}
+
+/* The runs of a series that follow its first in the sample closely, and are like it. */
+typedef struct {
+    size_t last; /* Member. */
+    double runs;
+    double gap; /* The mean time between two. */
+    /* The last member that ended as packets with all before it, and the runs up to there. */
+    size_t ended;
+    double ended_runs;
+} close_runs;
+
+static close_runs find_close_runs(const rw_sample_run *run, size_t first, double time) {
+    const rw_member *members = run->sample.members.items;
+    const rw_interval *intervals = run->log->intervals.items;
+    close_runs found = {.last = first};
+    for (size_t i = first;; found.last = i = members[i].next) {
+        if (found.ended_runs == found.runs && run->packets[i].end != RW_NEVER) {
+            found.ended = i;
+            found.ended_runs += members[i].runs;
+        }
+        found.runs += members[i].runs;
+        const rw_interval *before = &intervals[members[i].interval],
+                          *after = &intervals[members[members[i].next].interval];
+        double gap = members[members[i].next].time_scale * (double)(after->start - before->end);
+        if (!members[i].next || gap > time / 2 || after->faults != before->faults ||
+            fabsf(after->duration / before->duration - 1) > 0.25F)
+            break;
+        found.gap += gap;
+    }
+    found.gap /= fmax(found.runs - 1, 1);
+    return found;
+}
+
+/* From the first run's start until the slowest rank had ended the last that it did; or 0. */
+static double slowest_period(const rw_sample_run *run, size_t first, const close_runs *close) {
+    if (close->ended_runs <= 0)
+        return 0;
+    double span = (double)(run->packets[close->ended].end - run->packets[first].start);
+    return (span + close->gap) / close->ended_runs;
+}
+
+rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
+    const rw_member *members = run->sample.members.items;
+    rw_measurement m = {.ratio = 1, .is_whole = true};
+    rw_curve one = rw_flow_times(run, first);
+    if (!rw_member_series(run, first)->call || members[first].is_partial || one.end == RW_NEVER)
+        return m;
+    double time = (double)(one.end - one.start) / members[first].runs;
+    double sending = (double)one.sending / members[first].runs;
+    close_runs close = find_close_runs(run, first, time);
+    bool all_ended = close.ended_runs == close.runs;
+    if (close.runs <= 1 || (all_ended && (members[close.last].next || close.gap > MOST_GAP * time)))
+        return m;
+    double slowest = slowest_period(run, first, &close), mean = mean_period(run, first, close.runs);
+    /* In a shrunken sample, the slowest rank's lag at the end would count many times over. In one
+     * that is cut short, ranks are still drifting apart, and collide more the further they do. The
+     * mean rank's period is then too short for the whole series, and the slowest's too long. */
+    double period = !all_ended                ? (mean > 0 ? (mean + fmax(slowest, mean)) / 2 : 0)
+                    : run->window->scale == 1 ? slowest
+                                              : mean;
+    if (period <= 0)
+        return m;
+    /* A few periods are too uncertain to show that it beats flows on an idle fabric. Only whole
+     * runs can. */
+    double stretch = run->log->intervals.items[members[first].interval].stretch;
+    double as_flow = time + close.gap;
+    m.speedup = all_ended ? rw_efficiency_for(sending, time, slowest - as_flow) / stretch : 0;
+    m.efficiency =
+        fmin(rw_efficiency_for(sending, time, period - as_flow), stretch * fmax(m.speedup, 1));
+    return m;
+}
