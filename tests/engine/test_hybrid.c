@@ -120,8 +120,9 @@ static void haste__scales_thresholds_and_leaves_the_model_alone(void **state) {
     rw_arena_free(&arena);
 }
 
+/* Such low thresholds rule trains out. */
 static void cuts_that_outlast_the_samples__get_a_warning(void **state) {
-    const trial *t = run("engine: hybrid\n" NARROW "network: {stack: roce}\n"
+    const trial *t = run("engine: hybrid\n" NARROW "network: {stack: roce, ecn: [40KB, 160KB]}\n"
                          "jobs: [{pattern: incast, size: 5GB, gpus: 0-4}]");
     assert_contains(t->diag.warnings[0], "dcqcn cut rates");
 }
@@ -208,6 +209,27 @@ static void a_fault_between_two_runs__costs_its_timeout_once(void **state) {
     assert_between(time_on("hybrid", scenario) - flows, -67e3 / 8, 67e3 / 4);
 }
 
+/* Routes avoid the spine from 18 ms on, and senders lose some milliseconds as they do. The flow
+ * engine has the rest: a ring that three spines carry in place of four. */
+static void a_change_of_routes__costs_its_loss_once(void **state) {
+    const char *scenario =
+        "fabric: {gpu: ideal, hosts: 32, hosts_per_leaf: 8, spines: 4}\nnetwork: {stack: uec}\n"
+        "jobs: [{collective: allreduce, size: 64MiB, algorithm: ring, placement: random, "
+        "repeat: 16}]\nfaults: [{at: 8ms, switch: spine0, kind: down}]";
+    assert_between(time_on("hybrid", scenario) - time_on("flow", scenario), 0, 10e3);
+}
+
+/* Solar moves its pieces off the paths that collide, by more than the flow engine expects. */
+static void packets_that_beat_flows__are_believed(void **state) {
+    const char *scenario =
+        "fabric: {gpu: ideal, topology: spectrum-x, hosts: 16, hosts_per_leaf: 4, spines: 2}\n"
+        "network: {stack: solar}\njobs: [{collective: allgather, size: 128MiB, algorithm: ring, "
+        "placement: random, repeat: 3}]";
+    double packets = time_on("packet", scenario);
+    assert_between(time_on("flow", scenario) / packets, 1.1, 2);
+    assert_near(time_on("hybrid", scenario), packets, 0.06);
+}
+
 static bool stop_at_once(void *context, rw_time now, double share) {
     return false;
 }
@@ -235,6 +257,8 @@ RUN_TESTS(TEST(cuts__carry_over_to_later_collectives),
           TEST(samples__do_not_grow_with_repeats),
           TEST(rare_timeouts__count_at_their_expected_cost),
           TEST(a_fault_between_two_runs__costs_its_timeout_once),
+          TEST(a_change_of_routes__costs_its_loss_once),
+          TEST(packets_that_beat_flows__are_believed),
           TEST(any_scenario__gives_the_same_bytes_on_any_threads),
           TEST(an_interrupt__ends_the_samples_and_the_run), TEST(auto__takes_it_for_large_work),
           TEST(paced_collectives__take_few_samples_unless_they_contend),

@@ -1,0 +1,150 @@
+/* Trains of packets against arithmetic, and against the single packets that they stand for. */
+#include "base/random.h"
+#include "engine/hybrid/trains.h"
+#include "sim/simulate.h"
+#include "support.h"
+#include "switching/buffer.h"
+
+#define TWO_TIERS "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 2, " TIMING "}\n"
+#define ROCE "network: {stack: roce, " PACKETS "}\n"
+
+typedef struct {
+    double us;
+    uint64_t counters[RW_COUNTERS], first_cable_bytes;
+} outcome;
+
+static outcome run_in_trains(const trial *t, uint32_t length) {
+    rw_model model = t->scenario->model;
+    rw_arena arena = {0};
+    rw_result result;
+    rw_diag diag = {0};
+    assert_true(rw_use_trains(&model.network, length, &arena));
+    assert_int_equal(rw_simulate(&model, &(rw_run_options){.threads = 1}, &result, &diag), RW_OK);
+    assert_true(result.completed);
+    outcome found = {rw_to_us(result.time), .first_cable_bytes = result.links[0].bytes};
+    memcpy(found.counters, result.counters, sizeof found.counters);
+    rw_result_free(&result);
+    rw_arena_free(&arena);
+    return found;
+}
+
+/* Three switches each hold one full packet of 332.8 ns, and the answer crosses four cables. */
+static void a_lone_flow__takes_the_time_of_its_packets(void **state) {
+    for (uint32_t seed = 0; seed < 40; seed++) {
+        rw_rng rng = {seed};
+        uint32_t packets = 1 + rw_rng_below(&rng, 300), length = 2 + rw_rng_below(&rng, 14);
+        const trial *t =
+            load(TWO_TIERS ROCE "jobs: [{flows: [{from: 0, to: 9, size: %u}]}]", 4096 * packets);
+        outcome found = run_in_trains(t, length);
+        assert_near(found.us, wire_us(4096ULL * packets, 100) + 3 * 0.3328 + 8 + 4 * 0.00512, 1e-6);
+        assert_int_equal(found.counters[RW_DATA_PACKETS], packets);
+        assert_int_equal(found.first_cable_bytes, 4160 * packets);
+    }
+}
+
+/* One run's time is partly chance, so this takes the sum of several. */
+static void an_incast__takes_the_time_of_single_packets(void **state) {
+    double single = 0, trains = 0;
+    for (uint32_t seed = 1; seed <= 4; seed++) {
+        const trial *t = load(
+            TWO_TIERS ROCE "seed: %u\njobs: [{pattern: incast, size: 100MB, gpus: 0-4}]", seed);
+        single += run_in_trains(t, 1).us;
+        trains += run_in_trains(t, 8).us;
+    }
+    assert_near(trains, single, 0.06);
+}
+
+typedef struct {
+    rw_time at[8];
+    uint32_t count;
+} heard_marks;
+
+static void note_mark(void *state, rw_limits *limits, const rw_feedback *feedback) {
+    heard_marks *heard = state;
+    if (feedback->marked)
+        heard->at[heard->count++] = feedback->now;
+}
+
+/* Trains of 8 are answered every 80 us, so their packets are 10 us apart. */
+static void a_control__hears_each_mark_at_its_packets_time(void **state) {
+    const rw_congestion_ops control = {.state_size = sizeof(heard_marks), .on_ack = note_mark};
+    rw_network_settings network = {.transport = {.congestion = &control, .mtu = 1000}};
+    rw_arena arena = {0};
+    assert_true(rw_use_trains(&network, 8, &arena));
+    const rw_congestion_ops *hooks = network.transport.congestion;
+    heard_marks *heard = rw_arena_take(&arena, hooks->state_size);
+    rw_limits limits = {&network.transport};
+    hooks->on_ack(heard, &limits, &(rw_feedback){80 * RW_US, .bytes = 8000});
+    hooks->on_ack(heard, &limits,
+                  &(rw_feedback){160 * RW_US, .bytes = 8000, .marked = true, .tag = 1 | 4 | 128});
+    hooks->before_send(heard, &limits, 200 * RW_US);
+    assert_int_equal(heard->count, 2);
+    hooks->before_send(heard, &limits, 300 * RW_US);
+    assert_int_equal(heard->count, 3);
+    assert_memory_equal(heard->at, ((rw_time[]){160 * RW_US, 180 * RW_US, 230 * RW_US}),
+                        3 * sizeof(rw_time));
+    rw_arena_free(&arena);
+}
+
+static void a_stated_buffer__keeps_its_shared_part(void **state) {
+    const rw_model *model = &load(TWO_TIERS "network: {stack: roce, buffer: 16MB}\n"
+                                            "jobs: [{pattern: shift, size: 1}]")
+                                 ->scenario->model;
+    rw_network_settings network = model->network;
+    rw_arena arena = {0};
+    assert_true(rw_use_trains(&network, 8, &arena));
+    uint32_t leaf = model->fabric.nics;
+    assert_near(rw_plan_buffer(&network.switching, &model->fabric, leaf).shared,
+                (double)rw_plan_buffer(&model->network.switching, &model->fabric, leaf).shared,
+                1e-5);
+    rw_arena_free(&arena);
+}
+
+static void the_longest_train__is_small_beside_queues_and_messages(void **state) {
+    static const struct {
+        const char *network, *job, *faults;
+        uint32_t length;
+    } cases[] = {
+        {"stack: roce", "pattern: shift, size: 1GB", "", 32 * 1024 / 4096},
+        {"stack: roce, ecn: [100KB, 400KB]", "pattern: shift, size: 1GB", "", 100000 / 8 / 4160},
+        {"stack: roce", "collective: alltoall, size: 1MiB", "", 1024 * 1024 / 16 / 6 / 4160},
+        {"stack: roce", "pattern: shift, size: 1GB", "{link: [gpu0, leaf0], kind: loss, share: 1%}",
+         1},
+        {"stack: roce, balance: spray", "pattern: shift, size: 1GB", "", 1},
+        {"stack: uec", "pattern: shift, size: 1GB", "", 1}};
+    for (size_t i = 0; i < RW_LENGTH(cases); i++) {
+        const trial *t = load(TWO_TIERS "network: {%s, " PACKETS "}\njobs: [{%s}]\nfaults: [%s]",
+                              cases[i].network, cases[i].job, cases[i].faults);
+        assert_int_equal(rw_longest_train(&t->scenario->model), cases[i].length);
+    }
+}
+
+/* The flow engine would run this step in lockstep, and take its collectives whole. */
+static void a_small_workload__runs_as_single_packets(void **state) {
+    static const char *const format =
+        "engine: %s\nfabric: {hosts: 8, gpu: ideal}\n" ROCE
+        "jobs: [{model: {layers: 2, hidden: 256, heads: 4, sequence: 256, vocabulary: 512}, "
+        "parallel: {pipeline: 2}, microbatches: 3}]\nrecord: {flows: [[0, 4]]}";
+    double packets = time_us(run(format, "packet"));
+    const trial *t = run(format, "hybrid");
+    assert_true(time_us(t) == packets && t->result.train == 1);
+    assert_ptr_equal(t->result.model, &t->scenario->model);
+}
+
+/* Four senders put 4.3 million packets through one port. */
+static void a_larger_workload__runs_whole_in_trains(void **state) {
+    const trial *t =
+        run("engine: hybrid\n" TWO_TIERS ROCE "jobs: [{pattern: incast, size: 4.4GB, gpus: 0-4}]");
+    assert_int_equal(t->result.train, 3);
+    assert_int_equal(t->result.counters[RW_DATA_PACKETS], 4 * rw_divide_up(4400000000, 4096));
+    assert_between(time_us(t) / wire_us(4 * 4400000000, 100), 1, 1.1);
+    assert_int_equal(t->diag.warning_count, 0);
+}
+
+RUN_TESTS(TEST(a_lone_flow__takes_the_time_of_its_packets),
+          TEST(an_incast__takes_the_time_of_single_packets),
+          TEST(a_control__hears_each_mark_at_its_packets_time),
+          TEST(a_stated_buffer__keeps_its_shared_part),
+          TEST(the_longest_train__is_small_beside_queues_and_messages),
+          TEST(a_small_workload__runs_as_single_packets),
+          TEST(a_larger_workload__runs_whole_in_trains))
