@@ -73,7 +73,7 @@ static void a_control__hears_each_mark_at_its_packets_time(void **state) {
     assert_true(rw_use_trains(&network, 8, &arena));
     const rw_congestion_ops *hooks = network.transport.congestion;
     heard_marks *heard = rw_arena_take(&arena, hooks->state_size);
-    rw_limits limits = {&network.transport};
+    rw_limits limits = {.transport = &network.transport};
     hooks->on_ack(heard, &limits, &(rw_feedback){80 * RW_US, .bytes = 8000});
     hooks->on_ack(heard, &limits,
                   &(rw_feedback){160 * RW_US, .bytes = 8000, .marked = true, .tag = 1 | 4 | 128});

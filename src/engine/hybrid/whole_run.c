@@ -49,7 +49,7 @@ static bool follow_everything(rw_workload *workload, rw_arena *arena) {
 rw_status rw_whole_run_begin(rw_whole_run *run, uint32_t train, const rw_run_options *options,
                              rw_result *result, rw_engine **engine, rw_diag *diag) {
     const rw_model *model = result->model;
-    *run = (rw_whole_run){*model, *options};
+    *run = (rw_whole_run){*model, .options = *options};
     run->model.engine = RW_PACKET_ENGINE;
     run->model.record.followed_count = 0;
     run->model.record.captured = RW_NONE;
