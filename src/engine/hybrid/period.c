@@ -3,6 +3,7 @@
 /* With more than this share of a run's time between two, runs that ended have times of their own.
  */
 #define MOST_GAP 0.02
+#define LEAST_SPEEDUP 1.03
 
 /* The runs that a series had done at a reading, on average over its ranks. */
 static double runs_done(const rw_sample_run *run, size_t member, rw_time at) {
@@ -86,24 +87,26 @@ rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
     double time = (double)(one.end - one.start) / members[first].runs;
     double sending = (double)one.sending / members[first].runs;
     close_runs close = find_close_runs(run, first, time);
+    double slowest = slowest_period(run, first, &close), as_flow = time + close.gap;
+    double stretch = run->log->intervals.items[members[first].interval].stretch;
+    /* A few periods are too uncertain to show that it beats flows on an idle fabric. Only whole
+     * runs can. */
+    m.speedup = slowest > 0 ? rw_efficiency_for(sending, time, slowest - as_flow) / stretch : 0;
     bool all_ended = close.ended_runs == close.runs;
-    if (close.runs <= 1 || (all_ended && (members[close.last].next || close.gap > MOST_GAP * time)))
+    /* A lone run needs a period only for that. If it waited, some ranks had a head start. */
+    if (close.runs <= 1 && (m.speedup < LEAST_SPEEDUP || run->packets[first].start != one.start))
         return m;
-    double slowest = slowest_period(run, first, &close), mean = mean_period(run, first, close.runs);
+    if (all_ended && (members[close.last].next || close.gap > MOST_GAP * time))
+        return m;
+    double mean = close.runs <= 1 ? slowest : mean_period(run, first, close.runs);
     /* In a shrunken sample, the slowest rank's lag at the end would count many times over. In one
      * that is cut short, ranks are still drifting apart, and collide more the further they do. The
      * mean rank's period is then too short for the whole series, and the slowest's too long. */
     double period = !all_ended                ? (mean > 0 ? (mean + fmax(slowest, mean)) / 2 : 0)
                     : run->window->scale == 1 ? slowest
                                               : mean;
-    if (period <= 0)
-        return m;
-    /* A few periods are too uncertain to show that it beats flows on an idle fabric. Only whole
-     * runs can. */
-    double stretch = run->log->intervals.items[members[first].interval].stretch;
-    double as_flow = time + close.gap;
-    m.speedup = all_ended ? rw_efficiency_for(sending, time, slowest - as_flow) / stretch : 0;
-    m.efficiency =
-        fmin(rw_efficiency_for(sending, time, period - as_flow), stretch * fmax(m.speedup, 1));
+    if (period > 0)
+        m.efficiency =
+            fmin(rw_efficiency_for(sending, time, period - as_flow), stretch * fmax(m.speedup, 1));
     return m;
 }
