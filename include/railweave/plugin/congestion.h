@@ -47,7 +47,8 @@ enum {
     RW_CC_RECEIVER_CREDIT = 1 << 3,   /* The sender also waits for credit, by the keys rccc.*. */
     RW_CC_IGNORES_GAPS = 1 << 4, /* on_nack is not called for losses that gap detection infers. */
     /* A cut lasts for thousands of round trips, which is longer than a sample of the hybrid engine.
-     * That engine then scales the control's keys that are times or sizes with its samples. */
+     * That engine then sends trains of packets, which the transport's `mtu` describes, with a call
+     * of on_ack for each mark. Or it scales the control's keys that are times or sizes. */
     RW_CC_RECOVERS_SLOWLY = 1 << 5,
 };
 

@@ -7,7 +7,9 @@
  * 3. sample.c turns a window into a small workload, and sample_run.c runs it on both engines. From
  *    the difference, measure.c gives each of its operations an efficiency and a lag.
  * 4. The flow engine runs again. corrections.c gives each operation the efficiency and lag of the
- *    most similar one that was measured, and estimates.c scales up the samples' counters. */
+ *    most similar one that was measured, and estimates.c scales up the samples' counters.
+ *
+ * With a control that recovers slowly, whole_run.c may take the place of all four. */
 #ifndef RW_ENGINE_HYBRID_ENGINE_H
 #define RW_ENGINE_HYBRID_ENGINE_H
 

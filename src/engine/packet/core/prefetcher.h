@@ -12,7 +12,7 @@ void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t coun
                              uint32_t windows);
 void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count, uint32_t windows);
 
-/* In a round in which most switches get a packet or two, this takes the place of the last. */
+/* In place of rw_prefetch_switches, for a round in which most switches get a packet or two. */
 void rw_prefetch_inboxes(const rw_shard *shard, const uint32_t *due, uint32_t count);
 
 typedef enum { RW_PREFETCH_NOTHING, RW_PREFETCH_LITTLE, RW_PREFETCH_ALL } rw_prefetching;
