@@ -29,7 +29,6 @@ static void add_port(rw_result *result, const rw_result *sample, uint32_t port, 
         trouble->drops[reason] = sum.drops[reason] + drops;
         link->dropped += drops;
         result->drops[reason] += drops;
-        result->counters[RW_DROPPED] += drops;
     }
 }
 

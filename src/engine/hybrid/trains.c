@@ -31,6 +31,7 @@ typedef struct {
     rw_time gaps[2];  /* Between packets, as the two latest acknowledgements show. */
     rw_feedback next; /* For the next packet of the last marked train. */
     rw_time spacing;
+    double rate;    /* The control's own, while the limits hold a lower one; otherwise 0. */
     uint32_t marks; /* A bit for each packet from that one on. */
 } train_state;
 
@@ -46,9 +47,12 @@ static train_state *trains_of(void *state, const rw_limits *limits) {
     return (train_state *)((char *)state + state_offset(control_of(limits)->control));
 }
 
-/* Passes on the marks that are due by `until`, but dates none after `now`. */
+/* Each hook begins with this. It passes on the marks that are due by `until`, but dates none after
+ * `now`. */
 static void pass_marks(void *state, rw_limits *limits, rw_time now, rw_time until) {
     train_state *t = trains_of(state, limits);
+    limits->rate = t->rate > 0 ? t->rate : limits->rate;
+    t->rate = 0;
     for (; t->marks && t->next.now <= until; t->marks >>= 1, t->next.now += t->spacing) {
         t->next.now = RW_MIN(t->next.now, now);
         if (t->marks & 1)
@@ -56,10 +60,17 @@ static void pass_marks(void *state, rw_limits *limits, rw_time now, rw_time unti
     }
 }
 
+/* The sender paces a train as if it had one header, so the rate leaves out the others. */
 static void before_send(void *state, rw_limits *limits, rw_time now) {
+    const train_control *c = control_of(limits);
     pass_marks(state, limits, now, now);
-    if (control_of(limits)->control->before_send)
-        control_of(limits)->control->before_send(state, limits, now);
+    if (c->control->before_send)
+        c->control->before_send(state, limits, now);
+    if (limits->rate < 1 || limits->rate >= limits->line_rate)
+        return;
+    double paced = rw_full_packet(limits->transport);
+    trains_of(state, limits)->rate = limits->rate;
+    limits->rate = fmax(limits->rate * paced / (paced + (c->length - 1) * limits->transport->header), 1);
 }
 
 /* A connection's packets really arrive evenly between two trains, and their marks come back as far
@@ -191,6 +202,5 @@ void rw_count_dropped_packets(rw_result *result) {
             result->troubles[port].drops[reason] += more;
             result->links[port].dropped += more;
             result->drops[reason] += more;
-            result->counters[RW_DROPPED] += more;
         }
 }

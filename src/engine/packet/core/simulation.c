@@ -146,6 +146,7 @@ static rw_port_kind describe_port(const rw_simulation *sim, uint32_t port) {
         .queue_limit = rw_queue_limit(switching, scale),
         .adaptive_step = rw_adaptive_step(switching, scale),
         .faces_host = faces_host,
+        .counts_trains = switching->train && fabric->ports[port].device < fabric->nics,
     };
 }
 
@@ -153,7 +154,7 @@ static rw_port_kind describe_port(const rw_simulation *sim, uint32_t port) {
 typedef struct {
     rw_rate rate;
     rw_time delay, round_trip;
-    bool stamps, impaired, faces_host;
+    bool stamps, impaired, faces_host, counts_trains;
 } kind_key;
 
 typedef struct {
@@ -173,6 +174,7 @@ static const rw_port_kind *intern_port_kind(rw_simulation *sim, kind_entry **kin
     key.stamps = wanted.stamps;
     key.impaired = wanted.impaired;
     key.faces_host = wanted.faces_host;
+    key.counts_trains = wanted.counts_trains;
     kind_entry *entry;
     HASH_FIND(hh, *kinds, &key, sizeof key, entry);
     if (entry)

@@ -59,17 +59,20 @@ static inline uint32_t wire_bytes(const rw_worker *worker, const rw_packet *pack
     return rw_packet_bytes(worker, packet) + (packets - 1) * worker->header;
 }
 
+/* The NIC has counted the first already. */
+static inline void count_packets(rw_worker *worker, const rw_header *train, uint32_t packets) {
+    worker->counters[train->kind != RW_DATA     ? RW_ACKS
+                     : train->flags & RW_RESENT ? RW_RETRANSMITTED
+                                                : RW_DATA_PACKETS] += packets - 1;
+}
+
 /* A switch passes a train's first packet on while the others are still arriving. A NIC waits for
- * them all, and that is where they are counted. */
+ * them all. */
 static inline void propagate_train(rw_worker *worker, rw_transmitter *tx, const rw_packet *train,
                                    uint32_t packets) {
     const rw_header *header = &train->header;
     rw_time end = tx->free_at;
-    if (tx->kind->faces_host) {
-        worker->counters[header->kind != RW_DATA     ? RW_ACKS
-                         : header->flags & RW_RESENT ? RW_RETRANSMITTED
-                                                     : RW_DATA_PACKETS] += packets - 1;
-    } else if (header->payload > tx->kind->train_mtu) {
+    if (!tx->kind->faces_host && header->payload > tx->kind->train_mtu) {
         uint64_t tail = header->payload - tx->kind->train_mtu + (packets - 1) * worker->header;
         tx->free_at -= (rw_time)(tail * tx->kind->byte_time >> RW_FRACTION_BITS);
     }
@@ -80,6 +83,8 @@ static inline void propagate_train(rw_worker *worker, rw_transmitter *tx, const 
 static __attribute__((noinline)) void transmit_train(rw_worker *worker, rw_transmitter *tx,
                                                      const rw_packet *train, rw_time start) {
     uint32_t packets = packets_in(worker, tx->kind, &train->header);
+    if (tx->kind->counts_trains)
+        count_packets(worker, &train->header, packets);
     rw_serialize(tx, wire_bytes(worker, train, packets), tx->kind->byte_time, start);
     propagate_train(worker, tx, train, packets);
 }
@@ -131,6 +136,8 @@ static __attribute__((noinline)) void transmit_any(rw_worker *worker, rw_transmi
     rw_condition leaving = {.rate = RW_MAX_RATE};
     rw_drop_reason lost = RW_DROP_REASONS;
     uint64_t sent_before = tx->sent_bytes;
+    if (kind->counts_trains)
+        count_packets(worker, &packet.header, packets_in(worker, kind, &packet.header));
     if (kind->impaired)
         leaving =
             rw_cable_condition(&model->faults, model->fabric.ports[tx->peer_port].cable, start);

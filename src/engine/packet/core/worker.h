@@ -43,6 +43,7 @@ typedef struct {
     uint64_t queue_limit, adaptive_step;
     rw_time round_trip; /* The one that its thresholds follow. */
     bool faces_host;
+    bool counts_trains; /* It is a NIC's, and counts the packets of the trains that it sends. */
 } rw_port_kind;
 
 /* The sending side of a port, on a NIC or a switch. */
