@@ -181,7 +181,12 @@ static void write_random_scenario(uint32_t seed) {
 static void any_scenario__gives_the_same_bytes_on_any_threads(void **state) {
     for (uint32_t seed = 0; seed < 40; seed++) {
         write_random_scenario(seed);
-        char *one = all_output(run_file("s.yaml", 1)), *three = all_output(run_file("s.yaml", 3));
+        const trial *t = run_file("s.yaml", 1);
+        uint64_t drops = 0;
+        for (int reason = 0; reason < RW_DROP_REASONS; reason++)
+            drops += t->result.drops[reason];
+        assert_int_equal(t->result.counters[RW_DROPPED], drops);
+        char *one = all_output(t), *three = all_output(run_file("s.yaml", 3));
         assert_string_equal(one, three);
         free(one);
         free(three);
@@ -217,6 +222,17 @@ static void a_change_of_routes__costs_its_loss_once(void **state) {
         "jobs: [{collective: allreduce, size: 64MiB, algorithm: ring, placement: random, "
         "repeat: 16}]\nfaults: [{at: 8ms, switch: spine0, kind: down}]";
     assert_between(time_on("hybrid", scenario) - time_on("flow", scenario), 0, 10e3);
+}
+
+/* The first window ends at the fault, and has a twelfth of the broadcast. A timeout of 5 ms that
+ * its sample met would count twelve times. */
+static void a_window_before_a_fault__does_not_meet_it(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 8, gpus_per_host: 2, hosts_per_leaf: 2, spines: 2, gpu: ideal}\n"
+        "network: {stack: solar, timeout: 5ms, convergence: 500us}\n"
+        "jobs: [{collective: broadcast, size: 400MB}]\n"
+        "faults: [{link: [leaf0, spine0], kind: down, at: 100us, until: 2ms}]";
+    assert_between(time_on("hybrid", scenario) - time_on("packet", scenario), -1e3, 5e3);
 }
 
 /* Solar moves its pieces off the paths that collide, by more than the flow engine expects. */
@@ -259,6 +275,7 @@ RUN_TESTS(TEST(cuts__carry_over_to_later_collectives),
           TEST(a_fault_between_two_runs__costs_its_timeout_once),
           TEST(a_change_of_routes__costs_its_loss_once),
           TEST(packets_that_beat_flows__are_believed),
+          TEST(a_window_before_a_fault__does_not_meet_it),
           TEST(any_scenario__gives_the_same_bytes_on_any_threads),
           TEST(an_interrupt__ends_the_samples_and_the_run), TEST(auto__takes_it_for_large_work),
           TEST(paced_collectives__take_few_samples_unless_they_contend),

@@ -54,6 +54,27 @@ static void an_incast__takes_the_time_of_single_packets(void **state) {
     assert_near(trains, single, 0.06);
 }
 
+/* The first marks cut each of four senders to a tenth of its link, for good. */
+static void a_paced_sender__pays_for_every_header(void **state) {
+    const trial *t =
+        load(TWO_TIERS "network: {stack: roce, mtu: 1024, header: 128, ecn: [1KB, 2KB], "
+                       "dcqcn: {min_rate: 10Gbps, increase_period: 1s}}\n"
+                       "jobs: [{pattern: incast, size: 102.4MB, gpus: 0-4}]");
+    assert_near(run_in_trains(t, 8).us, 1e5 * (1024 + 128) * 8 / 10e3, 0.02);
+}
+
+static void trains_that_are_lost__count_as_all_their_packets(void **state) {
+    const trial *t = run("engine: hybrid\n" TWO_TIERS ROCE
+                         "jobs: [{pattern: incast, size: 4.096GB, gpus: 0-3}]\n"
+                         "faults: [{link: [gpu0, leaf0], kind: down, at: 1ms, until: 2ms}]");
+    uint64_t drops = 0;
+    for (int reason = 0; reason < RW_DROP_REASONS; reason++)
+        drops += t->result.drops[reason];
+    assert_true(t->result.train > 1 && drops > 0);
+    assert_int_equal(t->result.counters[RW_DROPPED], drops);
+    assert_int_equal(t->result.counters[RW_DATA_PACKETS], 3e6);
+}
+
 typedef struct {
     rw_time at[8];
     uint32_t count;
@@ -144,6 +165,8 @@ static void a_larger_workload__runs_whole_in_trains(void **state) {
 RUN_TESTS(TEST(a_lone_flow__takes_the_time_of_its_packets),
           TEST(an_incast__takes_the_time_of_single_packets),
           TEST(a_control__hears_each_mark_at_its_packets_time),
+          TEST(a_paced_sender__pays_for_every_header),
+          TEST(trains_that_are_lost__count_as_all_their_packets),
           TEST(a_stated_buffer__keeps_its_shared_part),
           TEST(the_longest_train__is_small_beside_queues_and_messages),
           TEST(a_small_workload__runs_as_single_packets),

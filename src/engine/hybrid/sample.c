@@ -216,6 +216,24 @@ static rw_status add_job(builder *b, uint32_t number, rw_diag *diag) {
     return close_programs(job, diag);
 }
 
+/* A sample may outlast its window. Unless it is there to show a change of the faults, it must not
+ * meet one, whose cost would grow with the operation. False when memory is short. */
+static bool hold_faults(rw_sample *sample, const rw_window *window) {
+    rw_faults *faults = &sample->model.faults;
+    if (window->is_timed || !faults->list.count)
+        return true;
+    rw_fault *held = rw_arena_take(&sample->arena, faults->list.count * sizeof *held);
+    for (size_t i = 0; held && i < faults->list.count; i++) {
+        held[i] = faults->list.items[i];
+        if (held[i].at > window->start)
+            held[i].until = held[i].at;
+        else if (held[i].until > window->start && held[i].kind != RW_FLAP)
+            held[i].until = RW_NEVER;
+    }
+    faults->list.items = held;
+    return held;
+}
+
 rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *window,
                          rw_diag *diag) {
     const rw_workload *whole = &log->model->workload;
@@ -226,7 +244,7 @@ rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *
     sample->model.workload.sharp = whole->sharp ? &sample->model.sharp : NULL;
     sample->model.workload.jobs = RW_NEW(rw_job, whole->job_count);
     builder b = {sample, log, window, {0}, {0}};
-    bool fits = sample->model.workload.jobs &&
+    bool fits = sample->model.workload.jobs && hold_faults(sample, window) &&
                 rw_hasten_control(&sample->model.network, window->haste, &sample->arena);
     rw_status status = fits ? RW_OK : rw_fail_memory(diag);
     for (uint32_t job = 0; status == RW_OK && job < whole->job_count; job++)

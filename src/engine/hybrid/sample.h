@@ -20,7 +20,7 @@ typedef struct {
 } rw_member;
 
 typedef struct {
-    rw_model model; /* It shares all but its workload and SHARP's streams with the log's model. */
+    rw_model model; /* A copy of the log's, with a workload and SHARP streams of its own. */
     RW_VECTOR(rw_member) members;
     RW_VECTOR(uint32_t) member_of_part, part_of_call, part_of_flow;
     RW_VECTOR(uint64_t) labels;

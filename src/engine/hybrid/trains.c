@@ -9,6 +9,7 @@
 
 enum {
     MOST_PAYLOAD = 32 * RW_KIB,
+    LEAST_MTU = 1024,  /* With less, an incast in trains is a third or more too slow. */
     MOST_PACKETS = 32, /* A packet's tag has a bit for the mark of each. */
     /* The fewest trains that a queue holds before it marks, and that a shared buffer holds. */
     TRAINS_TO_MARK = 8,
@@ -70,7 +71,8 @@ static void before_send(void *state, rw_limits *limits, rw_time now) {
         return;
     double paced = rw_full_packet(limits->transport);
     trains_of(state, limits)->rate = limits->rate;
-    limits->rate = fmax(limits->rate * paced / (paced + (c->length - 1) * limits->transport->header), 1);
+    limits->rate =
+        fmax(limits->rate * paced / (paced + (c->length - 1) * limits->transport->header), 1);
 }
 
 /* A connection's packets really arrive evenly between two trains, and their marks come back as far
@@ -124,7 +126,8 @@ static bool allows_trains(const rw_model *model) {
     const rw_forwarding_ops *forwarding = switching->forwarding;
     bool keeps_paths =
         !forwarding->select || (forwarding->module.has_flow_model && !forwarding->fluid.spreads);
-    return rw_recovers_slowly(network) && network->transport.congestion->on_ack &&
+    return rw_recovers_slowly(network) && network->transport.mtu >= LEAST_MTU &&
+           network->transport.congestion->on_ack &&
            !(network->transport.congestion->traits & RW_CC_RECEIVER_CREDIT) && !switching->signal &&
            switching->overflow == RW_PFC && !switching->containers && keeps_paths &&
            !network->transport.balance->choose && !model->workload.sharp && !loses_at_random(model);
