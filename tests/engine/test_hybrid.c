@@ -224,15 +224,21 @@ static void a_change_of_routes__costs_its_loss_once(void **state) {
     assert_between(time_on("hybrid", scenario) - time_on("flow", scenario), 0, 10e3);
 }
 
-/* The first window ends at the fault, and has a twelfth of the broadcast. A timeout of 5 ms that
- * its sample met would count twelve times. */
-static void a_window_before_a_fault__does_not_meet_it(void **state) {
-    const char *scenario =
-        "fabric: {hosts: 8, gpus_per_host: 2, hosts_per_leaf: 2, spines: 2, gpu: ideal}\n"
-        "network: {stack: solar, timeout: 5ms, convergence: 500us}\n"
-        "jobs: [{collective: broadcast, size: 400MB}]\n"
-        "faults: [{link: [leaf0, spine0], kind: down, at: 100us, until: 2ms}]";
-    assert_between(time_on("hybrid", scenario) - time_on("packet", scenario), -1e3, 5e3);
+/* The windows before and in each fault hold under a tenth of the broadcast. A timeout of 5 ms must
+ * not grow with the rest, though more than one window may count it. */
+static void a_timeout_in_a_short_window__is_not_scaled_up(void **state) {
+    static const char *const faults[] = {"down, at: 100us, until: 2ms",
+                                         "flap, period: 1ms, until: 5ms"};
+    for (size_t i = 0; i < RW_LENGTH(faults); i++) {
+        char scenario[320] = "";
+        rw_append(scenario, sizeof scenario,
+                  "fabric: {hosts: 4, hosts_per_leaf: 2, spines: 2}\n"
+                  "network: {stack: solar, timeout: 5ms, convergence: 500us}\n"
+                  "jobs: [{collective: broadcast, size: 400MB}]\n"
+                  "faults: [{link: [leaf0, spine0], kind: %s}]",
+                  faults[i]);
+        assert_between(time_on("hybrid", scenario) - time_on("packet", scenario), -10e3, 20e3);
+    }
 }
 
 /* Solar moves its pieces off the paths that collide, by more than the flow engine expects. */
@@ -275,7 +281,7 @@ RUN_TESTS(TEST(cuts__carry_over_to_later_collectives),
           TEST(a_fault_between_two_runs__costs_its_timeout_once),
           TEST(a_change_of_routes__costs_its_loss_once),
           TEST(packets_that_beat_flows__are_believed),
-          TEST(a_window_before_a_fault__does_not_meet_it),
+          TEST(a_timeout_in_a_short_window__is_not_scaled_up),
           TEST(any_scenario__gives_the_same_bytes_on_any_threads),
           TEST(an_interrupt__ends_the_samples_and_the_run), TEST(auto__takes_it_for_large_work),
           TEST(paced_collectives__take_few_samples_unless_they_contend),

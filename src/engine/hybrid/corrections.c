@@ -30,6 +30,7 @@ typedef struct rw_series_state {
     bool is_corrected;
     double done; /* When it got the correction. */
     double efficiency, speedup;
+    double waits_until; /* When its lags would have ended, had each begun with its correction. */
     double ratio, least; /* For an arrival: the factor on its time, and the least that it may be. */
 } series_state;
 
@@ -267,6 +268,10 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     c->has_stalled[series->job] |= found.stalls;
     double lag =
         series->is_arrival ? 0 : found.lag * (is_continued || !found.is_whole ? 1 : state->runs);
+    /* The waits that changes of the faults cause overlap, if those come quickly. */
+    double waited = is_continued ? fmax(state->waits_until - (double)now, 0) : 0;
+    state->waits_until = (double)now + fmax(lag, waited);
+    lag = lag > 0 ? fmax(lag - waited, 0) : lag;
     /* A sample that was shorter than a timeout has seen none. */
     rw_time timeout = c->log->model->network.transport.timeout;
     const rw_interval *interval = &c->log->intervals.items[state->interval];

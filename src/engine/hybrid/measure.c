@@ -77,9 +77,14 @@ static bool compare_times(const rw_sample_run *run, size_t member, rw_measuremen
         return false;
     double as_packets = (double)((m->is_whole ? packets->end : run->stopped_at) - packets->start);
     double as_flow = (double)(reached - flows.start), left = as_flow * (1 - done) / done;
-    /* What is left of the difference grows with the size, unless a fault's beginning caused it. */
+    /* What is left of the difference grows with the size, unless a fault's beginning caused it, or
+     * a timeout that was not for a random loss. */
+    const rw_interval *interval = &run->log->intervals.items[m->interval];
+    bool has_waited =
+        interval->faults && interval->timeouts <= 0 &&
+        2 * (as_packets - as_flow) >= (double)run->log->model->network.transport.timeout;
     rw_portion portion = rw_portion_of(run->log, run->window, m->interval);
-    bool grows = m->is_whole && !run->window->is_timed && as_packets > as_flow;
+    bool grows = m->is_whole && !run->window->is_timed && !has_waited && as_packets > as_flow;
     m->lag =
         (as_packets - as_flow) / (m->is_whole ? portion.runs : 1) / (grows ? portion.scale : 1);
     if (rw_member_series(run, member)->is_arrival)
