@@ -30,7 +30,7 @@ typedef struct rw_series_state {
     bool is_corrected;
     double done; /* When it got the correction. */
     double efficiency, speedup;
-    double waits_until; /* When its lags would have ended, had each begun with its correction. */
+    double waits_until;  /* When its lags would have ended, had each begun with its correction. */
     double ratio, least; /* For an arrival: the factor on its time, and the least that it may be. */
 } series_state;
 
