@@ -17,8 +17,7 @@ static inline uint32_t wrap(uint32_t value, uint32_t size) {
  * so unless NICs are shared it alternates between two rails, with a third to close an odd ring. */
 static uint32_t rail_into(const rw_group *group, uint32_t ring, uint32_t host) {
     uint32_t shift = host % 2 == 0 && host + 1 == group->hosts ? 2 : host % 2;
-    uint32_t rail = ring + shift;
-    return group->nics_shared ? ring : rail < group->rails ? rail : rail % group->rails;
+    return group->nics_shared ? ring : (ring + shift) % group->rails;
 }
 
 /* The order in which a ring visits a host's ranks: from `entry` upward, wrapping, with `exit` held

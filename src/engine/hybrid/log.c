@@ -68,8 +68,8 @@ uint64_t rw_log_faults(rw_log *log, rw_time now) {
         bool is_avoided =
             delay != RW_NEVER && rw_fault_shows(fault) && rw_fault_is_active(fault, now - delay);
         if (rw_fault_is_active(fault, now) || is_avoided)
-            log->faults =
-                rw_mix_pair(log->faults, 4 * i + 2 * rw_fault_is_active(fault, now) + is_avoided);
+            log->faults = rw_mix_pair(log->faults,
+                                      4 * i + 2ULL * rw_fault_is_active(fault, now) + is_avoided);
     }
     return log->faults;
 }

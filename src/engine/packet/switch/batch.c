@@ -170,7 +170,7 @@ RW_HOT void transmit(const batch *b, departures *d, const rw_packet *packet, int
 /* Sends a packet in one of the quick ways, and returns the copy that will arrive. */
 RW_HOT rw_packet *post(const batch *b, departures *d, const rw_packet *packet, uint32_t bytes,
                        rw_time now) {
-    d->free_at = now + bytes * d->byte_time;
+    d->free_at = now + (rw_time)bytes * d->byte_time;
     uint64_t ahead = (uint64_t)(d->free_at + d->lead);
     uint32_t windows = (uint32_t)(ahead * b->per_width >> RW_RECIPROCAL_BITS);
     rw_packet *copy = rw_inbox_append(&b->worker->calendar, d->inboxes + (windows & b->slot_mask));
@@ -281,7 +281,8 @@ static RW_CLONED void send_due_by_transmit(batch *b, rw_switch_port *port) {
  * path, before it is posted. */
 RW_HOT sending way_of(const batch *b, const rw_transmitter *tx) {
     const rw_port_kind *kind = tx->kind;
-    uint64_t farthest = (uint64_t)kind->delay + b->packet * kind->quick_byte_time + b->width;
+    uint64_t farthest =
+        (uint64_t)kind->delay + (uint64_t)b->packet * kind->quick_byte_time + b->width;
     if (!kind->quick_byte_time || tx->peer_node >> RW_NODE_BITS ||
         farthest > b->worker->calendar.horizon)
         return BY_TRANSMIT;
