@@ -9,8 +9,8 @@
 enum { ITEMS_AT_ONCE = 256 };
 
 /* Aligned, so that an item of one cache line does not lie across two. */
-static bool double_capacity(rw_pool *pool, size_t item_size) {
-    uint32_t old = pool->capacity, capacity = old ? old * 2 : 2;
+static bool enlarge(rw_pool *pool, size_t item_size) {
+    uint32_t old = pool->capacity, capacity = old ? rw_grown_capacity(old, item_size) : 2;
     size_t bytes = rw_divide_up(capacity * item_size, RW_CACHE_LINE) * RW_CACHE_LINE;
     void *items = capacity ? aligned_alloc(RW_CACHE_LINE, bytes) : NULL;
     if (!items)
@@ -28,7 +28,7 @@ static bool double_capacity(rw_pool *pool, size_t item_size) {
 
 /* Items join the free list a few at a time, so that memory which is never used is never touched. */
 bool rw_pool_grow(rw_pool *pool, size_t item_size) {
-    if (pool->touched == pool->capacity && !double_capacity(pool, item_size))
+    if (pool->touched == pool->capacity && !enlarge(pool, item_size))
         return false;
     uint32_t first = pool->touched;
     pool->touched = RW_MIN(first + ITEMS_AT_ONCE, pool->capacity);

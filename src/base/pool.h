@@ -18,6 +18,13 @@ typedef struct {
     uint32_t vacant; /* The head of the free list. A free item's first bytes hold the next index. */
 } rw_pool;
 
+/* The next capacity of a pool that has some. Growing copies every item to fresh pages, while pages
+ * that are never touched cost nothing. So a middling pool grows fourfold, and others twofold. */
+static inline uint32_t rw_grown_capacity(uint32_t capacity, size_t item_size) {
+    size_t bytes = capacity * item_size;
+    return capacity * (bytes >= 1 << 19 && bytes < 1 << 26 ? 4 : 2);
+}
+
 bool rw_pool_grow(rw_pool *pool, size_t item_size);
 
 /* Returns 0 when memory is short. */

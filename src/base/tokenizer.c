@@ -46,7 +46,22 @@ static bool is_arrow(const char *at) {
     return at[0] == '-' && at[1] == '>';
 }
 
+/* Most words are short and ordinary, and a space or the line's end follows them. */
+static inline bool take_plain_word(rw_tokenizer *reader) {
+    const char *restrict start = reader->at + (*reader->at == ' ');
+    size_t length = 0;
+    for (char c; length < sizeof reader->word - 1 && is_ordinary(c = start[length]); length++)
+        reader->word[length] = c;
+    if (!length || (start[length] != ' ' && start[length] != '\n'))
+        return false;
+    reader->word[length] = '\0';
+    reader->at = start + length;
+    return true;
+}
+
 bool rw_tokenizer_next(rw_tokenizer *reader) {
+    if (take_plain_word(reader))
+        return true;
     const char *start = skip_blanks(reader->at), *end = start;
     if (is_arrow(start))
         end += 2;

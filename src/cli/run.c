@@ -114,6 +114,7 @@ static rw_status simulate(const rw_request *r, const rw_scenario *scenario, bool
 
 static rw_status run(const rw_request *r, bool *good_news, rw_diag *diag) {
     rw_scenario *scenario = NULL;
+    rw_begin_heap_in_huge_pages();
     RW_TRY(rw_scenario_load(&r->source, &scenario, diag));
     rw_status status = simulate(r, scenario, good_news, diag);
     rw_scenario_free(scenario);

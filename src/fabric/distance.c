@@ -12,7 +12,8 @@
 
 typedef struct {
     const rw_fabric *fabric;
-    double bytes; /* The size of a packet and its acknowledgement together. */
+    rw_time
+        *hops; /* By port: what it adds to the round trip of a packet and its acknowledgement. */
     /* By device, from the current source NIC. `cables` is 0 until it is reached. */
     rw_diameter *distance_to;
     uint32_t *queue;
@@ -41,9 +42,7 @@ static uint32_t search_from(diameter_search *s, uint32_t source) {
                 continue;
             if (!there->cables)
                 s->queue[count++] = peer;
-            rw_time round_trip = here.round_trip + 2 * rw_port_delay(fabric, p) +
-                                 (rw_time)rw_transfer_ps(s->bytes, (double)rw_port_rate(fabric, p));
-            round_trip = RW_MIN(round_trip, RW_DAY);
+            rw_time round_trip = RW_MIN(here.round_trip + s->hops[p], RW_DAY);
             *there = (rw_diameter){RW_MAX(there->round_trip, round_trip), here.cables + 1};
         }
     }
@@ -53,10 +52,14 @@ static uint32_t search_from(diameter_search *s, uint32_t source) {
 rw_status rw_find_diameter(const rw_fabric *fabric, uint32_t packet_bytes, uint32_t ack_bytes,
                            rw_diameter *diameter, rw_diag *diag) {
     diameter_search s = {.fabric = fabric,
-                         .bytes = packet_bytes + ack_bytes,
+                         .hops = RW_NEW(rw_time, rw_port_count(fabric)),
                          .distance_to = RW_NEW(rw_diameter, rw_device_count(fabric)),
                          .queue = RW_NEW(uint32_t, rw_device_count(fabric))};
-    bool ok = s.distance_to && s.queue;
+    bool ok = s.hops && s.distance_to && s.queue;
+    for (uint32_t p = 0; ok && p < rw_port_count(fabric); p++)
+        s.hops[p] =
+            2 * rw_port_delay(fabric, p) +
+            (rw_time)rw_transfer_ps(packet_bytes + ack_bytes, (double)rw_port_rate(fabric, p));
     uint64_t work = (uint64_t)rw_port_count(fabric) + rw_device_count(fabric);
     uint32_t stride = (uint32_t)rw_divide_up(work * fabric->nics, DIAMETER_BUDGET);
     for (uint32_t nic = 0, searched = RW_NONE; ok && nic < fabric->nics; nic += stride) {
@@ -69,6 +72,7 @@ rw_status rw_find_diameter(const rw_fabric *fabric, uint32_t packet_bytes, uint3
     }
     free(s.distance_to);
     free(s.queue);
+    free(s.hops);
     *diameter = s.longest;
     return ok ? RW_OK : rw_fail_memory(diag);
 }
@@ -147,11 +151,30 @@ static rw_time delay_by_port(rw_distances *d, uint32_t port, uint32_t to) {
     return delays ? rw_port_delay(fabric, port) + least : 0;
 }
 
+/* The only switch of a NIC, or RW_NONE. */
+static uint32_t only_switch(const rw_fabric *fabric, uint32_t nic) {
+    uint32_t peer =
+        rw_ports_of(fabric, nic) == 1 ? rw_peer_device(fabric, fabric->first_port[nic]) : 0;
+    return peer >= fabric->nics ? peer : RW_NONE;
+}
+
+/* On a sound fabric, NICs at the same two switches are equally many cables apart. */
+static uint32_t cables_between(rw_distances *d, uint32_t from, uint32_t to) {
+    uint32_t first = only_switch(d->routes->fabric, from),
+             last = only_switch(d->routes->fabric, to);
+    if (first == RW_NONE || last == RW_NONE || d->routes->down)
+        return rw_routes_between(d->routes, from, to).cables;
+    rw_switch_distance *known = &d->known[(first * 37 + last) % RW_KNOWN_DISTANCES];
+    if (known->first != first || known->last != last)
+        *known = (rw_switch_distance){first, last, rw_routes_between(d->routes, from, to).cables};
+    return known->cables;
+}
+
 rw_time rw_least_delay(rw_distances *d, uint32_t from, uint32_t to) {
     const rw_fabric *fabric = d->routes->fabric;
     if (!d->least_cable)
         find_latency_range(d);
-    rw_time cables = rw_routes_between(d->routes, from, to).cables;
+    rw_time cables = cables_between(d, from, to);
     double by_hops =
         (double)cables * (double)d->least_cable + (double)(cables - 1) * (double)d->least_switch;
     rw_time searched = d->uniform ? 0 : RW_DAY;

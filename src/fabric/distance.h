@@ -15,6 +15,13 @@ typedef struct {
 rw_status rw_find_diameter(const rw_fabric *fabric, uint32_t packet_bytes, uint32_t ack_bytes,
                            rw_diameter *diameter, rw_diag *diag);
 
+enum { RW_KNOWN_DISTANCES = 2048 };
+
+/* The cables between a NIC at the switch `first` and one at `last`. */
+typedef struct {
+    uint32_t first, last, cables;
+} rw_switch_distance;
+
 /* The cache of rw_least_delay. Zero it and set `routes`, which must outlive it. */
 typedef struct {
     const rw_routes *routes;
@@ -25,6 +32,7 @@ typedef struct {
     bool uniform;
     /* By switch, once it is needed: an array of its delays to all switches. */
     rw_map delays_by_switch;
+    rw_switch_distance known[RW_KNOWN_DISTANCES]; /* By a hash of the two switches. */
 } rw_distances;
 
 /* A lower bound on the one-way delay between two NICs that have routes, without serialisation. It

@@ -212,7 +212,8 @@ typedef struct {
     /* If not NULL, every process of this group runs the engine together. Only rank 0 gets the
      * result. */
     rw_process_group *processes;
-    bool always_leaps; /* For tests: the packet engine leapfrogs and batches even little work. */
+    /* For tests: the packet engine batches even little work, or runs each window in halves. */
+    bool always_batches, always_halves;
 } rw_run_options;
 
 #endif

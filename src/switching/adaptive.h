@@ -27,14 +27,22 @@ static inline uint32_t rw_choose_adaptively(uint32_t count, uint32_t (*grade_of)
         if (grade_of(context, drawn) == 0)
             return drawn;
     }
+    /* The scan takes 64 candidates at a time, and notes the best as bits, which needs no branch. */
     uint32_t chosen = 0, best = UINT32_MAX, ties = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t grade = grade_of(context, i);
-        if (grade > best)
-            continue;
-        ties = grade == best ? ties + 1 : 1;
-        best = grade;
-        chosen = ties == 1 || rw_rng_below(rng, ties) == 0 ? i : chosen;
+    for (uint32_t first = 0; first < count; first += 64) {
+        uint32_t best_before = best;
+        uint64_t bits = 0;
+        for (uint32_t i = 0; i < RW_MIN(count - first, 64); i++) {
+            uint32_t grade = grade_of(context, first + i);
+            bits = (bits & -(uint64_t)(grade >= best)) | (uint64_t)(grade <= best) << i;
+            best = RW_MIN(best, grade);
+        }
+        uint32_t found = (uint32_t)__builtin_popcountll(bits);
+        ties = found + (best == best_before ? ties : 0);
+        uint32_t drawn = rw_rng_below(rng, ties);
+        for (uint32_t i = 0; drawn < found && i < drawn; i++)
+            bits &= bits - 1;
+        chosen = drawn < found ? first + rw_lowest_bit(bits) : chosen;
     }
     return chosen;
 }

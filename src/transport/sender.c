@@ -323,16 +323,20 @@ RW_HOT uint64_t next_packet(rw_sender *sender, const rw_turn *turn, bool is_plai
     return offset;
 }
 
-static __attribute__((noinline)) uint64_t next_of_any_kind(rw_sender *sender, rw_turn turn,
-                                                           rw_header *header) {
-    return next_packet(sender, &turn, false, header);
-}
-
 uint64_t rw_sender_next(rw_sender *sender, const rw_turn *turn, rw_header *header) {
     assert(!sender->failed && turn->port < sender->ports && turn->sharing > 0);
-    if (sender->lost || sender->probe_due || sender->telemetry_due || uses_credit(sender))
-        return next_of_any_kind(sender, *turn, header);
-    assert(may_send_data(sender));
+    return next_packet(sender, turn, false, header);
+}
+
+bool rw_sender_has_new_data(const rw_sender *sender, rw_time now) {
+    return !(sender->lost | sender->failed | sender->probe_due | sender->telemetry_due) &&
+           !uses_credit(sender) && sender->sending < sender->pieces.count &&
+           sender->paced_until <= now && (sender->needs_ack_request || limits_allow(sender, false));
+}
+
+uint64_t rw_sender_next_new_data(rw_sender *sender, const rw_turn *turn, rw_header *header) {
+    assert(rw_sender_has_new_data(sender, turn->now));
+    assert(turn->port < sender->ports && turn->sharing > 0);
     return next_packet(sender, turn, true, header);
 }
 

@@ -47,6 +47,10 @@ typedef struct {
 /* Writes the next packet of a sender that is ready. Returns where its payload lies in its message.
  */
 uint64_t rw_sender_next(rw_sender *sender, const rw_turn *turn, rw_header *header);
+/* The usual case of the two above, which is quicker: the sender is ready, its next packet is one
+ * that it has not sent before, and that needs no credit. */
+bool rw_sender_has_new_data(const rw_sender *sender, rw_time now);
+uint64_t rw_sender_next_new_data(rw_sender *sender, const rw_turn *turn, rw_header *header);
 /* Writes a probe for the sender's `port` to send at once, if the balance wants one. Only for a
  * balance with `probe`. */
 bool rw_sender_probe_path(rw_sender *sender, uint32_t port, rw_time now, rw_header *header);

@@ -95,7 +95,7 @@ static void series__leave_the_wait_out(void **state) {
         assert_near(bytes, (double)link_between(t, "leaf1", "gpu2")->bytes, 0.02); /* And ACKs. */
         rw_time width = series->width;
         t = run_file_with("s.yaml",
-                          (rw_run_options){.threads = 3, .record = true, .always_leaps = true});
+                          (rw_run_options){.threads = 3, .record = true, .always_batches = true});
         assert_int_equal(t->result.recording->series.width, width);
         assert_int_equal(rw_recorded_bins(&t->result), bins);
     }

@@ -215,7 +215,7 @@ class Page(PageTest):
 
     def test_compare_has_a_bar_with_its_spread_for_each_row(self):
         out = self.railweave(EXAMPLES / "why-slow.yaml", "--vary", "network.stack=roce,uec", "--seeds", "2", "--set",
-                             "jobs.0.size=1MB", "--set", "faults=[]", command="compare")
+                             "jobs.0.size=1MB", "--set", "faults=[]", "--set", "fabric.spines=8", command="compare")
         seen = self.look_at(out)
         self.assertIn("The fastest is network.stack=uec", seen["headline"])
         self.assertEqual(seen["charts"]["network.stack"]["spreads"], 2)

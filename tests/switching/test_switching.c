@@ -80,7 +80,26 @@ static void adaptive__chooses_evenly_within_the_best_grade(void **state) {
     assert_near(chosen[1], 5000, 0.05);
 }
 
-RUN_TESTS(TEST(defaults__follow_rate_and_round_trip), TEST(marking__rises_in_a_line),
+/* The scan takes 64 ports at a time. Here the first such part has none of the best. */
+static void adaptive__chooses_evenly_among_many_ports(void **state) {
+    enum { PORTS = 200, DRAWS = 20000 };
+    static const uint32_t best[] = {64, 70, 127, 199};
+    uint64_t queues[PORTS];
+    int chosen[PORTS] = {0};
+    rw_rng rng = {2};
+    for (int i = 0; i < PORTS; i++)
+        queues[i] = i % 2 ? 4000 : 9000;
+    for (int i = 0; i < 4; i++)
+        queues[best[i]] = 2000;
+    for (int i = 0; i < DRAWS; i++)
+        chosen[rw_choose_adaptively(PORTS, grade_from_table, queues, &rng)]++;
+    assert_int_equal(chosen[64] + chosen[70] + chosen[127] + chosen[199], DRAWS);
+    for (int i = 0; i < 4; i++)
+        assert_near(chosen[best[i]], DRAWS / 4.0, 0.05);
+}
+
+RUN_TESTS(TEST(adaptive__chooses_evenly_among_many_ports),
+          TEST(defaults__follow_rate_and_round_trip), TEST(marking__rises_in_a_line),
           TEST(headroom__covers_the_cable_and_the_frames),
           TEST(dynamic_thresholds__share_the_buffer),
           TEST(adaptive__chooses_evenly_within_the_best_grade))

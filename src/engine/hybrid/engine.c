@@ -167,7 +167,7 @@ static rw_status create(const rw_run_options *options, rw_result *result, rw_eng
     e->options = options;
     e->result = result;
     e->flow_options =
-        (rw_run_options){1, report_flows, e, options->only_job, options->record, NULL, false};
+        (rw_run_options){1, report_flows, e, options->only_job, .record = options->record};
     *engine = &e->engine;
     return RW_OK;
 }

@@ -42,22 +42,21 @@ static void start(void *state, rw_limits *limits) {
 
 /* A hop counts only if the packet before passed the same port, as some do even under spraying. */
 static bool measure(hpcc *h, const rw_hops *now, rw_time round_trip) {
-    double worst = -1, span = 0;
+    double worst = -1, span = 0, period = (double)round_trip;
     for (uint32_t i = 0; i < RW_MIN(now->count, h->previous.count); i++) {
         const rw_hop *hop = &now->hops[i], *before = &h->previous.hops[i];
         if (hop->port != before->port || hop->at <= before->at)
             continue;
         double queued = (double)RW_MIN(hop->queued_bytes, before->queued_bytes);
-        double load = queued / rw_bytes_in(round_trip, hop->rate) +
-                      (double)(hop->sent_bytes - before->sent_bytes) /
-                          rw_bytes_in(hop->at - before->at, hop->rate);
-        if (load > worst) {
-            worst = load;
-            span = (double)RW_MIN(hop->at - before->at, round_trip);
-        }
+        double sent = hop->sent_bytes - before->sent_bytes,
+               elapsed = (double)(hop->at - before->at);
+        /* The queue over a round trip's bytes, plus the rate over the link's, with one division. */
+        double load = (queued * elapsed + sent * period) * 8e12 / (hop->rate * period * elapsed);
+        span = load > worst ? elapsed : span;
+        worst = load > worst ? load : worst;
     }
     h->previous = *now;
-    h->utilization += span / (double)round_trip * (worst - h->utilization);
+    h->utilization += RW_MIN(span, period) / period * (worst - h->utilization);
     return worst >= 0;
 }
 

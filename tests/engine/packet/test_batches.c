@@ -24,7 +24,7 @@ static void check_both_ways(const char *network, const char *rest, rw_counter ex
     for (uint32_t threads = 1; threads <= 3; threads += 2) {
         char *batched =
             output_with(network, rest, "1GB",
-                        (rw_run_options){.threads = threads, .always_leaps = true}, expected);
+                        (rw_run_options){.threads = threads, .always_batches = true}, expected);
         assert_string_equal(singly, batched);
         free(batched);
     }

@@ -1,5 +1,6 @@
-/* A switch routes by its groups until it has seen a packet for each NIC, and then by its table. */
+/* A switch routes by its groups until it has seen some packets, and then by its table. */
 #include "engine/packet/core/simulation.h"
+#include "engine/packet/switch/inbox.h"
 #include "support.h"
 
 enum { MOST_NICS = 128 };

@@ -199,8 +199,10 @@ static void check_scenario(bool lossless) {
     FILE *resolved = fopen("resolved.yaml", "w");
     rw_write_resolved(t->scenario, resolved);
     assert_int_equal(fclose(resolved), 0);
-    char *second = all_output(run_file_with(
-        "resolved.yaml", (rw_run_options){.threads = draw(2, 4), .always_leaps = true}));
+    char *second =
+        all_output(run_file_with("resolved.yaml", (rw_run_options){.threads = draw(2, 4),
+                                                                   .always_batches = true,
+                                                                   .always_halves = draw(0, 1)}));
     assert_string_equal(first, second);
     free(first);
     free(second);

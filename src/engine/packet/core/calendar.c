@@ -6,34 +6,47 @@
 #include "base/numbers.h"
 #include "base/vector.h"
 
-enum { SMALLEST_INBOX = 4, WINDOWS_TO_REUSE = 3 };
+static void move_to(rw_calendar *c, const rw_round *round) {
+    c->start = round->start;
+    c->from = round->from;
+    c->until = round->until;
+    c->next_start = c->start + c->lookahead;
+    c->slot = (uint32_t)(c->start / c->lookahead) & c->slot_mask;
+    c->inbox = c->slot >> c->stagger;
+    c->next_inbox = ((c->slot + 1) & c->slot_mask) >> c->stagger;
+}
 
-bool rw_calendar_init(rw_calendar *c, uint32_t nodes, uint32_t width, uint32_t slots) {
-    assert(width > 0 && width <= RW_MAX_WINDOW);
-    assert(slots >= 2 && slots <= RW_MAX_SLOTS && !(slots & (slots - 1)));
+bool rw_calendar_init(rw_calendar *c, uint32_t nodes, uint32_t lookahead, bool is_staggered,
+                      uint32_t inboxes) {
+    uint32_t slots = inboxes << is_staggered, width = lookahead << is_staggered;
+    assert(lookahead > 0 && lookahead <= RW_MAX_LOOKAHEAD);
+    assert(inboxes >= 4 && slots <= RW_MAX_SLOTS && !(inboxes & (inboxes - 1)));
     uint32_t node_words = (uint32_t)rw_divide_up(nodes, 64);
     uint32_t slot_words = node_words + (uint32_t)rw_divide_up(node_words, 64);
-    *c = (rw_calendar){.horizon = (uint64_t)slots * width,
+    *c = (rw_calendar){.horizon = (uint64_t)(inboxes - 1) * width,
                        .per_width = (1ULL << RW_RECIPROCAL_BITS) / width + 1,
                        .width = width,
+                       .lookahead = lookahead,
+                       .stagger = is_staggered,
                        .slot_mask = slots - 1,
-                       .slot_bits = rw_lowest_bit(slots),
+                       .inbox_mask = inboxes - 1,
+                       .inbox_bits = rw_lowest_bit(inboxes),
                        .nodes = nodes,
                        .inbox_memory =
-                           RW_NEW(char, (size_t)slots *nodes * sizeof(rw_inbox) + RW_CACHE_LINE),
+                           RW_NEW(char, (size_t)inboxes *nodes * sizeof(rw_inbox) + RW_CACHE_LINE),
                        .due = RW_NEW(uint64_t, (size_t)slots * slot_words),
-                       .odd = RW_NEW(uint64_t, node_words),
                        .node_words = node_words,
                        .slot_words = slot_words,
                        .usual_size = RW_NEW(uint8_t, nodes),
                        .far_wake = RW_NEW(rw_time, nodes)};
+    move_to(c, &(rw_round){0});
     if (c->inbox_memory)
         c->inboxes = (rw_inbox *)(c->inbox_memory + -(uintptr_t)c->inbox_memory % RW_CACHE_LINE);
-    return c->inboxes && c->due && c->odd && c->usual_size && c->far_wake;
+    return c->inboxes && c->due && c->usual_size && c->far_wake;
 }
 
 void rw_calendar_free(rw_calendar *c) {
-    for (size_t i = 0; c->inboxes && i < (size_t)(c->slot_mask + 1) * c->nodes; i++)
+    for (size_t i = 0; c->inboxes && i < (size_t)c->nodes << c->inbox_bits; i++)
         free(c->inboxes[i].items);
     for (rw_spare_inboxes *spare = c->spare; spare < c->spare + RW_INBOX_SIZES; spare++) {
         for (size_t i = 0; i < spare->stack.count; i++)
@@ -42,7 +55,6 @@ void rw_calendar_free(rw_calendar *c) {
     }
     free(c->inbox_memory);
     free(c->due);
-    free(c->odd);
     free(c->usual_size);
     free(c->far_wake);
     free(c->far.items);
@@ -57,7 +69,7 @@ static void mark_due(rw_calendar *c, uint32_t slot, uint32_t node) {
 }
 
 static uint32_t size_class(uint32_t capacity) {
-    return rw_lowest_bit(capacity / SMALLEST_INBOX);
+    return rw_lowest_bit(capacity / RW_SMALLEST_INBOX);
 }
 
 static void recycle_inbox(rw_calendar *c, const rw_inbox *inbox) {
@@ -73,11 +85,10 @@ static rw_packet *take_memory(rw_spare_inboxes *spare, uint32_t size) {
     if (!RW_RESERVE(spare->stack, spare->made + 1))
         return NULL;
     spare->made++;
-    return aligned_alloc(RW_CACHE_LINE, sizeof(rw_packet) * SMALLEST_INBOX << size);
+    return aligned_alloc(RW_CACHE_LINE, sizeof(rw_packet) * RW_SMALLEST_INBOX << size);
 }
 
-static __attribute__((noinline)) bool grow(rw_calendar *c, uint32_t slot, uint32_t node) {
-    rw_inbox *inbox = rw_calendar_inbox(c, slot, node);
+static __attribute__((noinline)) bool grow(rw_calendar *c, rw_inbox *inbox, uint32_t node) {
     uint32_t size = inbox->items ? size_class(inbox->capacity) + 1 : c->usual_size[node];
     rw_packet *items = size < RW_INBOX_SIZES ? take_memory(&c->spare[size], size) : NULL;
     if (!items) {
@@ -89,34 +100,32 @@ static __attribute__((noinline)) bool grow(rw_calendar *c, uint32_t slot, uint32
         recycle_inbox(c, inbox);
     }
     inbox->items = items;
-    inbox->capacity = (uint32_t)SMALLEST_INBOX << size;
-    mark_due(c, slot, node);
+    inbox->capacity = (uint32_t)RW_SMALLEST_INBOX << size;
     return true;
 }
 
 /* In a lightly loaded fabric most packets find their inbox empty, so that case is kept short. */
 __attribute__((noinline)) bool rw_calendar_grow(rw_calendar *c, rw_inbox *inbox) {
     size_t place = (size_t)(inbox - c->inboxes);
-    uint32_t slot = (uint32_t)place & c->slot_mask, node = (uint32_t)(place >> c->slot_bits);
+    uint32_t node = (uint32_t)(place >> c->inbox_bits), index = (uint32_t)place & c->inbox_mask;
+    mark_due(c, index << c->stagger | (~c->slot & c->stagger), node);
     uint32_t size = c->usual_size[node];
     rw_spare_inboxes *spare = &c->spare[size];
     if (inbox->items || !spare->stack.count)
-        return grow(c, slot, node);
+        return grow(c, inbox, node);
     rw_packet *items = spare->stack.items[--spare->stack.count];
     rw_prefetch(items, 2 * sizeof *items);
-    *inbox = (rw_inbox){items, 0, (uint32_t)SMALLEST_INBOX << size};
-    mark_due(c, slot, node);
+    *inbox = (rw_inbox){items, 0, (uint32_t)RW_SMALLEST_INBOX << size};
     return true;
 }
 
-void rw_calendar_release(rw_calendar *c, uint32_t node, rw_inbox *inboxes) {
-    rw_inbox *inbox = inboxes + c->slot;
+void rw_calendar_release(rw_calendar *c, uint32_t node, rw_inbox *inbox) {
     if (!inbox->items)
         return;
-    /* A busy node will have arrivals again soon. If that window's inbox has memory and is due
-     * already, its first packet takes no slow path. */
-    uint32_t later = (c->slot + WINDOWS_TO_REUSE) & c->slot_mask;
-    rw_inbox *heir = inboxes + later;
+    /* A busy node will have arrivals again soon. If the first window that has no inbox yet gets
+     * this memory and is due already, its first packet takes no slow path. */
+    uint32_t later = (c->slot + 3 + c->stagger) & c->slot_mask;
+    rw_inbox *heir = inbox - c->inbox + (later >> c->stagger);
     if (inbox->count > 2 && !heir->items) {
         *heir = (rw_inbox){inbox->items, 0, inbox->capacity};
         *inbox = (rw_inbox){0};
@@ -131,25 +140,34 @@ void rw_calendar_release(rw_calendar *c, uint32_t node, rw_inbox *inboxes) {
     *inbox = (rw_inbox){0};
 }
 
+rw_time rw_calendar_window_of(const rw_calendar *c, rw_time at) {
+    assert(at >= c->next_start);
+    return at - (at - c->next_start) % c->width;
+}
+
 /* A heap entry has the node in its low half. Its high half is the packet's index, or 0 for a
  * wake-up. */
 __attribute__((noinline)) rw_packet *rw_calendar_post_far(rw_calendar *c, uint32_t node,
                                                           rw_time at) {
     uint32_t index = rw_pool_take(&c->far_packets, sizeof(rw_packet));
-    if (index && rw_heap_push(&c->far, at, (uint64_t)index << 32 | node))
-        return RW_POOL_AT(&c->far_packets, rw_packet, index);
-    c->out_of_memory = true;
-    return &c->overflow;
+    rw_time window = rw_calendar_window_of(c, at);
+    if (!index || !rw_heap_push(&c->far, window, (uint64_t)index << 32 | node)) {
+        c->out_of_memory = true;
+        return &c->overflow;
+    }
+    rw_packet *packet = RW_POOL_AT(&c->far_packets, rw_packet, index);
+    packet->offset = (uint32_t)(at - window);
+    return packet;
 }
 
 void rw_calendar_wake(rw_calendar *c, uint32_t node, rw_time at) {
     assert(node < c->nodes && at >= c->start);
     uint64_t ahead = (uint64_t)(at - c->start);
     if (ahead < c->horizon) {
-        mark_due(c, (c->slot + rw_whole_windows(c, ahead)) & c->slot_mask, node);
-    } else if (at < c->far_wake[node] || c->far_wake[node] < c->start + c->width) {
-        c->far_wake[node] = at;
-        c->out_of_memory |= !rw_heap_push(&c->far, at, node);
+        mark_due(c, (c->slot + (rw_whole_windows(c, ahead) << c->stagger)) & c->slot_mask, node);
+    } else if (at < c->far_wake[node] || c->far_wake[node] <= c->start) {
+        c->far_wake[node] = at - (rw_time)(ahead % c->width);
+        c->out_of_memory |= !rw_heap_push(&c->far, c->far_wake[node], node);
     }
 }
 
@@ -158,55 +176,38 @@ rw_time rw_calendar_next(const rw_calendar *c) {
     if (!c->busy_slots)
         return far;
     uint64_t onward = c->busy_slots >> c->slot;
-    uint32_t windows =
+    uint32_t slots =
         onward ? rw_lowest_bit(onward) : c->slot_mask + 1 - c->slot + rw_lowest_bit(c->busy_slots);
-    return RW_MIN(c->start + (rw_time)windows * c->width, far);
+    return RW_MIN(c->start + (rw_time)slots * c->lookahead, far);
 }
 
 void rw_calendar_open(rw_calendar *c, const rw_round *round) {
-    assert(round->start % c->width == 0);
-    assert(rw_heap_earliest(&c->far) >= round->start); /* No event is skipped. */
-    c->start = round->start;
-    c->slot = (uint32_t)(c->start / c->width) & c->slot_mask;
-    while (rw_heap_earliest(&c->far) < c->start + (rw_time)round->windows * c->width) {
-        rw_timed next = rw_heap_pop(&c->far);
-        uint32_t node = (uint32_t)next.value, index = (uint32_t)(next.value >> 32);
-        if (!index) {
-            rw_calendar_wake(c, node, next.at);
+    assert(round->start % c->lookahead == 0);
+    assert(rw_calendar_next(c) >= round->start); /* No event is skipped. */
+    move_to(c, round);
+    while (rw_heap_earliest(&c->far) == c->start) {
+        uint64_t event = rw_heap_pop(&c->far).value;
+        uint32_t node = (uint32_t)event, index = (uint32_t)(event >> 32);
+        rw_inbox *inbox = rw_calendar_inbox(c, node);
+        mark_due(c, c->slot, node);
+        if (!index)
             continue;
-        }
-        const rw_packet *packet = RW_POOL_AT(&c->far_packets, rw_packet, index);
-        rw_copy_packet(rw_calendar_post(c, node, next.at), packet, packet->port);
-        rw_pool_give(&c->far_packets, index, sizeof *packet);
+        if (inbox->count < inbox->capacity || grow(c, inbox, node))
+            inbox->items[inbox->count++] = *RW_POOL_AT(&c->far_packets, rw_packet, index);
+        rw_pool_give(&c->far_packets, index, sizeof(rw_packet));
     }
 }
 
-static uint64_t nodes_of(const rw_calendar *c, rw_tiers tiers, uint32_t word) {
-    return tiers == RW_ALL_TIERS   ? UINT64_MAX
-           : tiers == RW_ODD_TIERS ? c->odd[word]
-                                   : ~c->odd[word];
-}
-
-/* If the other tiers have yet to run this slot, its summary bits stay set, even those whose words
- * are then 0. */
-uint32_t rw_calendar_list_due(rw_calendar *c, const rw_round *round, uint32_t *nodes) {
-    uint64_t *first = c->due + (size_t)c->slot * c->slot_words;
-    const uint64_t *last =
-        c->due + (size_t)((c->slot + round->windows - 1) & c->slot_mask) * c->slot_words;
+uint32_t rw_calendar_list_due(rw_calendar *c, uint32_t *nodes) {
+    uint64_t *words = c->due + (size_t)c->slot * c->slot_words;
     uint32_t count = 0;
-    for (uint32_t group = c->node_words; group < c->slot_words; group++) {
-        for (uint64_t used = first[group] | last[group]; used; used &= used - 1) {
+    for (uint32_t group = c->node_words; group < c->slot_words; words[group++] = 0)
+        for (uint64_t used = words[group]; used; used &= used - 1) {
             uint32_t word = (group - c->node_words) * 64 + rw_lowest_bit(used);
-            uint64_t due = (first[word] | last[word]) & nodes_of(c, round->tiers, word);
-            if (round->windows == 1)
-                first[word] ^= due;
-            for (; due; due &= due - 1)
+            for (uint64_t due = words[word]; due; due &= due - 1)
                 nodes[count++] = word * 64 + rw_lowest_bit(due);
+            words[word] = 0;
         }
-        if (!round->leaves_others)
-            first[group] = 0;
-    }
-    if (!round->leaves_others)
-        c->busy_slots &= ~(1ULL << c->slot);
+    c->busy_slots &= ~(1ULL << c->slot);
     return count;
 }

@@ -3,7 +3,11 @@
  * It is a calendar queue. Each of the next few windows has a slot, with an inbox for every node and
  * a bit for each node that has work. Events further off, such as a timeout or a packet on a very
  * long cable, wait in a heap. An inbox returns its memory to a free list once it has been read, so
- * that memory is reused while it is still in the cache. */
+ * that memory is reused while it is still in the cache.
+ *
+ * A window starts at each multiple of the lookahead, which is the shortest cable's delay. Where
+ * every cable joins an even tier to an odd one, the windows are staggered: they are twice as long,
+ * and belong to the even and the odd tiers in turn. Hosts are in tier 0. */
 #ifndef RW_ENGINE_PACKET_CORE_CALENDAR_H
 #define RW_ENGINE_PACKET_CORE_CALENDAR_H
 
@@ -15,11 +19,12 @@
 #include "base/vector.h"
 #include "engine/packet/core/packet.h"
 
-/* The longest window. It keeps any time within the slots to 32 bits. */
-#define RW_MAX_WINDOW ((rw_time)1 << 24)
-enum { RW_MAX_SLOTS = 64, RW_INBOX_SIZES = 30 };
+/* The longest lookahead. It keeps any time within the slots to 32 bits. */
+#define RW_MAX_LOOKAHEAD ((rw_time)1 << 24)
+enum { RW_MAX_SLOTS = 64, RW_SMALLEST_INBOX = 4, RW_INBOX_SIZES = 30 };
 /* Dividing by a window's width is done by multiplying with its reciprocal. This many bits make that
- * exact for any time within two turns of the slots, since 2^56 > 2 x 64 x 2^24 x 2^24. */
+ * exact for any time within two turns of the slots, since that is under 2^31 and a width is at most
+ * 2^25. */
 enum { RW_RECIPROCAL_BITS = 56 };
 
 typedef struct {
@@ -33,26 +38,25 @@ typedef struct {
     size_t made;
 } rw_spare_inboxes;
 
-/* In most fabrics every cable joins an even tier to an odd one. Hosts are in tier 0. */
-typedef enum { RW_EVEN_TIERS, RW_ODD_TIERS, RW_ALL_TIERS } rw_tiers;
-
-/* A round is what runs between two synchronizations of the workers: the nodes of `tiers`, for one
- * window or two. */
+/* A round is what runs between two synchronizations of the workers: the nodes that have work in the
+ * window at `start`, for all of it or for one half. */
 typedef struct {
-    rw_time start;
-    rw_tiers tiers;
-    uint32_t windows;
-    bool leaves_others; /* The other tiers have yet to run the first window. */
+    rw_time start, from, until;
 } rw_round;
 
 typedef struct {
-    rw_time start;      /* Of the current window. */
-    uint64_t horizon;   /* The time that the slots cover. */
+    rw_time start, from, until; /* The current round's. */
+    rw_time next_start;         /* Of the first window that its packets can reach. */
+    uint64_t horizon;           /* The time from then on that the inboxes cover. */
     uint64_t per_width; /* 1 / width, rounded up, with RW_RECIPROCAL_BITS after the point. */
     uint32_t width;     /* Of a window. */
-    uint32_t slot, slot_mask, slot_bits;
+    uint32_t lookahead; /* From one window's start to the next one's. */
+    uint32_t stagger;   /* 1 if the windows overlap by half, and otherwise 0. */
+    uint32_t slot, slot_mask;
+    /* Two staggered slots share one index among the inboxes, since a node has work in only one. */
+    uint32_t inbox, next_inbox, inbox_mask, inbox_bits;
     uint32_t nodes;
-    /* By node, then slot. It points to the first whole cache line of `inbox_memory`. */
+    /* By node, then window. It points to the first whole cache line of `inbox_memory`. */
     rw_inbox *inboxes;
     char *inbox_memory;
     /* A two-level bitmap for each slot: a bit for each node that has work, followed by a bit for
@@ -61,11 +65,11 @@ typedef struct {
     uint32_t node_words, slot_words;
     /* A bit for each slot in which some node has work. */
     uint64_t busy_slots;
-    uint64_t *odd;                          /* A bit for each node of an odd tier. */
-    uint8_t *usual_size;                    /* By node: the size class of its last inbox. */
-    rw_time *far_wake;                      /* By node: the last wake-up put in the heap. */
+    uint8_t *usual_size; /* By node: the size class of its last inbox. */
+    rw_time *far_wake;   /* By node: the window of its last wake-up in the heap. */
     rw_spare_inboxes spare[RW_INBOX_SIZES]; /* By size class. */
-    /* The events beyond the horizon, and the packets of those that are arrivals. */
+    /* The events beyond the horizon, by the starts of their windows, and the packets of those that
+     * are arrivals. */
     rw_heap far;
     rw_pool far_packets;
     /* A dummy destination for a packet when memory is short, so that callers need no check. */
@@ -73,57 +77,39 @@ typedef struct {
     bool out_of_memory;
 } rw_calendar;
 
-/* `slots` is a power of two from 2 to RW_MAX_SLOTS. Free the calendar even if this returns false.
- */
-bool rw_calendar_init(rw_calendar *calendar, uint32_t nodes, uint32_t width, uint32_t slots);
+/* Each node gets `inboxes`, a power of two from 4 that needs at most RW_MAX_SLOTS. Free the
+ * calendar even if this returns false. */
+bool rw_calendar_init(rw_calendar *calendar, uint32_t nodes, uint32_t lookahead, bool is_staggered,
+                      uint32_t inboxes);
 void rw_calendar_free(rw_calendar *calendar);
 
-/* Returns a time within the next window that has work, or RW_NEVER. */
+/* Returns the start of the next window that has work, or RW_NEVER. */
 rw_time rw_calendar_next(const rw_calendar *calendar);
-/* Advances to the first window of a round. The windows that it skips must have no work. */
+/* Returns the start of the window in which a packet that this round sent arrives, `at` that time.
+ */
+rw_time rw_calendar_window_of(const rw_calendar *calendar, rw_time at);
+/* Advances to a round. The windows that it skips must have no work. */
 void rw_calendar_open(rw_calendar *calendar, const rw_round *round);
-/* Lists the round's nodes that have work, in rising order, and returns their number. In a round of
- * two windows, the caller must then call rw_calendar_claim for each of them in each window. */
-uint32_t rw_calendar_list_due(rw_calendar *calendar, const rw_round *round, uint32_t *nodes);
-/* Empties a node's inbox for this window, among its `inboxes` by slot. That may make the node run
- * once more without work. */
-void rw_calendar_release(rw_calendar *calendar, uint32_t node, rw_inbox *inboxes);
-/* Makes the node run in the window that holds `at`, even if no packet arrives. */
+/* Lists the nodes that have work in this window, in rising order, and returns their number. They
+ * are then due no more. */
+uint32_t rw_calendar_list_due(rw_calendar *calendar, uint32_t *nodes);
+/* Empties a node's `inbox` for this window. That may make the node run once more without work. */
+void rw_calendar_release(rw_calendar *calendar, uint32_t node, rw_inbox *inbox);
+/* Makes a node of this round's tiers run in its window that holds `at`, even if no packet arrives.
+ */
 void rw_calendar_wake(rw_calendar *calendar, uint32_t node, rw_time at);
 
 /* The slow paths of rw_calendar_post. */
 bool rw_calendar_grow(rw_calendar *calendar, rw_inbox *inbox);
 rw_packet *rw_calendar_post_far(rw_calendar *calendar, uint32_t node, rw_time at);
 
-static inline rw_inbox *rw_calendar_inbox(const rw_calendar *calendar, uint32_t slot,
-                                          uint32_t node) {
-    return &calendar->inboxes[(size_t)node << calendar->slot_bits | slot];
+static inline rw_inbox *rw_calendar_inboxes(const rw_calendar *calendar, uint32_t node) {
+    return &calendar->inboxes[(size_t)node << calendar->inbox_bits];
 }
 
-/* Returns how many packets the node has in this window and, with 2 `windows`, the next. */
-static inline uint32_t rw_calendar_arrivals(const rw_calendar *calendar, uint32_t node,
-                                            uint32_t windows) {
-    const rw_inbox *inboxes = rw_calendar_inbox(calendar, 0, node);
-    return inboxes[calendar->slot].count +
-           (windows - 1) * inboxes[(calendar->slot + 1) & calendar->slot_mask].count;
-}
-
-static inline void rw_calendar_mark_odd(rw_calendar *calendar, uint32_t node) {
-    calendar->odd[node / 64] |= 1ULL << node % 64;
-}
-
-/* Moves forward or back between the windows of one round. */
-static inline void rw_calendar_step(rw_calendar *calendar, int windows) {
-    calendar->start += windows * (rw_time)calendar->width;
-    calendar->slot = (calendar->slot + (uint32_t)windows) & calendar->slot_mask;
-}
-
-/* Returns whether the node has work in this window, and clears that mark. */
-static inline bool rw_calendar_claim(rw_calendar *calendar, uint32_t node) {
-    uint64_t *word = &calendar->due[(size_t)calendar->slot * calendar->slot_words + node / 64];
-    uint64_t bit = *word & 1ULL << node % 64;
-    *word ^= bit;
-    return bit;
+/* The node's inbox for this window. */
+static inline rw_inbox *rw_calendar_inbox(const rw_calendar *calendar, uint32_t node) {
+    return rw_calendar_inboxes(calendar, node) + calendar->inbox;
 }
 
 /* Divides a time within the horizon by the width. */
@@ -140,28 +126,20 @@ static inline rw_packet *rw_inbox_append(rw_calendar *calendar, rw_inbox *inbox)
     return packet;
 }
 
-/* As rw_calendar_post, for a time that is `ahead` of the window's start and within the horizon.
- * `inboxes` are the node's own, by slot. */
-static inline rw_packet *rw_calendar_post_near(rw_calendar *calendar, rw_inbox *inboxes,
-                                               uint64_t ahead) {
-    assert(ahead < calendar->horizon);
+/* Returns the place for a packet that this round sends, and that reaches `node` at `at`. Its offset
+ * is set, and the caller fills in the rest. */
+static inline rw_packet *rw_calendar_post(rw_calendar *calendar, uint32_t node, rw_time at) {
+    assert(node < calendar->nodes && at >= calendar->next_start);
+    uint64_t ahead = (uint64_t)(at - calendar->next_start);
+    if (__builtin_expect(ahead >= calendar->horizon, 0))
+        return rw_calendar_post_far(calendar, node, at);
     uint32_t windows = rw_whole_windows(calendar, ahead);
     uint32_t offset = (uint32_t)ahead - windows * calendar->width;
     assert(offset < calendar->width);
-    rw_packet *packet =
-        rw_inbox_append(calendar, inboxes + ((calendar->slot + windows) & calendar->slot_mask));
+    uint32_t index = (calendar->next_inbox + windows) & calendar->inbox_mask;
+    rw_packet *packet = rw_inbox_append(calendar, rw_calendar_inboxes(calendar, node) + index);
     packet->offset = offset;
     return packet;
-}
-
-/* Returns the place for a packet that reaches `node` at `at`. Its offset is set, and the caller
- * fills in the rest. */
-static inline rw_packet *rw_calendar_post(rw_calendar *calendar, uint32_t node, rw_time at) {
-    assert(node < calendar->nodes && at >= calendar->start);
-    uint64_t ahead = (uint64_t)(at - calendar->start);
-    if (__builtin_expect(ahead >= calendar->horizon, 0))
-        return rw_calendar_post_far(calendar, node, at);
-    return rw_calendar_post_near(calendar, rw_calendar_inbox(calendar, 0, node), ahead);
 }
 
 #endif

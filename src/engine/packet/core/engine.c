@@ -15,9 +15,6 @@ enum {
     PORTS_PER_THREAD = 1024,
     /* Below this much work in a round, synchronizing threads costs more than it saves. */
     WORK_PER_THREAD = 128,
-    /* Below this much work in a round, leapfrogging gains nothing: the nodes stay cached anyway.
-     * The exception is a small fabric with a packet for each port, where it makes batches. */
-    WORK_TO_LEAP = 4096,
     WORK_PER_REPORT = 1 << 18,
 };
 
@@ -41,31 +38,33 @@ static void run_round(void *context, uint32_t thread) {
         worker->port_tables = (rw_lists){0};
     }
     worker->epoch = sim->convergence.epoch;
-    rw_calendar_open(&worker->calendar, &sim->round);
     for (uint32_t sender = 0; sender < sim->shard_count; sender++)
         rw_worker_collect(worker, &rw_outboxes_of(sim, sim->rounds + 1, sender)[number]);
+    rw_calendar_open(&worker->calendar, &sim->round);
     if (worker->observer)
         rw_observe_window(worker);
     rw_run_due_nodes(sim, shard);
-    rw_time own = rw_calendar_next(&worker->calendar);
-    shard->next = RW_MIN(own, worker->earliest_remote_event);
+    shard->next = rw_calendar_next(&worker->calendar);
+    if (worker->earliest_remote_event < RW_NEVER)
+        shard->next = RW_MIN(
+            shard->next, rw_calendar_window_of(&worker->calendar, worker->earliest_remote_event));
 }
 
-/* Chooses the nodes and the windows of the round that begins at `start`.
- *
- * Where cables join even tiers only to odd ones, the two sets of nodes can leapfrog. Once one set
- * has run a window, a node of the other knows its arrivals in that window and the next, and runs
- * both while its state is in the cache. The two sets must reach the same time before the routes
- * change, before the observer closes a bin, and by `leap_limit`. */
-static rw_round plan_round(const rw_simulation *sim, rw_time start, rw_time leap_limit) {
-    const rw_round *last = &sim->round;
-    rw_time next = start + sim->width, bin_end = rw_observer_bin_end(sim->own->worker.observer);
-    bool may_leap = sim->alternates && next + sim->width <= leap_limit &&
-                    next < RW_MIN(sim->convergence.next_change, RW_MIN(bin_end, RW_LONGEST_RUN));
-    if (last->tiers != RW_ALL_TIERS && start < last->start + last->windows * sim->width)
-        return (rw_round){start, last->tiers == RW_EVEN_TIERS ? RW_ODD_TIERS : RW_EVEN_TIERS,
-                          1 + may_leap, false};
-    return (rw_round){start, may_leap ? RW_EVEN_TIERS : RW_ALL_TIERS, 1, may_leap};
+/* Plans the round of the window at `start`. All tiers must reach the same time before the routes
+ * change, before the observer closes a bin, and by `limit`. A staggered window that spans such a
+ * time runs in two halves. */
+static rw_round plan_round(const rw_simulation *sim, rw_time start, rw_time from, rw_time limit) {
+    rw_time middle = start + sim->lookahead, end = middle + sim->lookahead;
+    rw_time bin_end = rw_observer_bin_end(sim->own->worker.observer);
+    bool reaches_end = from == middle || (sim->is_staggered && end <= limit &&
+                                          middle < RW_MIN(sim->convergence.next_change,
+                                                          RW_MIN(bin_end, RW_LONGEST_RUN)));
+    return (rw_round){start, from, reaches_end ? end : middle};
+}
+
+/* When the round of the window at `start` begins: there, or in its middle after a first half. */
+static rw_time resumed_at(const rw_simulation *sim, rw_time start) {
+    return sim->is_staggered && start == sim->round.start ? sim->round.until : start;
 }
 
 static void start_host_groups(rw_simulation *sim, const rw_job *only_job) {
@@ -121,7 +120,7 @@ static rw_status post_flow(rw_engine *engine, uint32_t index, rw_diag *diag) {
     rw_shard *shard = rw_shard_of(sim, nic);
     rw_calendar_wake(&shard->worker.calendar, sim->node_of[nic] & ((1U << RW_NODE_BITS) - 1),
                      flow->start);
-    shard->next = RW_MIN(shard->next, flow->start);
+    shard->next = RW_MIN(shard->next, flow->start - flow->start % sim->lookahead);
     ((packet_engine *)engine)->has_summary = engine->has_ended = false;
     return RW_OK;
 }
@@ -154,7 +153,7 @@ static void report_progress(packet_engine *e, const rw_round_summary *summary) {
         return;
     double total = (double)RW_MAX(e->sim.model->workload.bytes, 1);
     e->unreported = 0;
-    e->may_continue = e->options->report(e->options->context, e->sim.round.start,
+    e->may_continue = e->options->report(e->options->context, e->sim.round.from,
                                          (double)summary->delivered / total);
 }
 
@@ -170,9 +169,9 @@ static rw_round_summary summarize_round(packet_engine *e, bool *is_busy) {
     e->ending = summary.next == RW_NEVER ? RW_RAN_OUT
                 : summary.interrupted    ? RW_INTERRUPTED
                                          : RW_OUT_OF_TIME;
-    e->stopped_at =
-        RW_MAX(summary.last_activity, e->ending == RW_RAN_OUT ? 0 : sim->round.start + sim->width);
-    e->engine.has_ended = summary.next >= RW_LONGEST_RUN || summary.interrupted;
+    e->stopped_at = RW_MAX(summary.last_activity,
+                           e->ending == RW_RAN_OUT ? 0 : sim->round.from + sim->lookahead);
+    e->engine.has_ended = resumed_at(sim, summary.next) >= RW_LONGEST_RUN || summary.interrupted;
     return summary;
 }
 
@@ -208,18 +207,15 @@ static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_di
                                           diag);
         if (stop == RW_STOP_AT_COMPLETION && engine->completions.count)
             return RW_OK;
-        rw_time start = e->summary.next - e->summary.next % sim->width;
-        if (engine->has_ended || start > limit - sim->width ||
+        rw_time start = e->summary.next, from = resumed_at(sim, start);
+        if (engine->has_ended || from > limit - sim->lookahead ||
             (e->packet_limit && packets_sent(sim) >= e->packet_limit))
             break;
         assert(start >= sim->round.start); /* Time never goes back. */
         report_progress(e, &e->summary);
-        RW_TRY(rw_converge(&sim->convergence, start, diag));
-        uint64_t enough = RW_MIN(WORK_TO_LEAP, rw_port_count(&sim->model->fabric));
-        bool leaps =
-            stop == RW_STOP_AT_LIMIT && (e->summary.work >= enough || e->options->always_leaps);
-        sim->round = plan_round(sim, start, leaps ? limit : 0);
-        engine->now = RW_MAX(engine->now, start + sim->round.windows * sim->width);
+        RW_TRY(rw_converge(&sim->convergence, from, diag));
+        sim->round = plan_round(sim, start, from, e->options->always_halves ? 0 : limit);
+        engine->now = RW_MAX(engine->now, sim->round.until);
         if (e->is_busy)
             rw_thread_pool_run(e->pool);
         else

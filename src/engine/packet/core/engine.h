@@ -1,11 +1,11 @@
 /* The packet engine: a parallel discrete-event simulation of every packet. Start reading here.
  *
- * A node is a switch or a host group, which is usually one host. Time advances in windows as long
- * as the shortest cable's delay, so nothing that is sent in a window arrives in it. Each node can
- * therefore run a window alone: it sorts its inbox, handles the arrivals in order, and writes what
- * it sends into its neighbours' later inboxes. (These windows of time have nothing to do with a
- * sender's congestion window.) Each thread runs one worker, which owns a fixed set of nodes. The
- * workers synchronize between rounds, of one window or two.
+ * A node is a switch or a host group, which is usually one host. Time advances in windows so short
+ * that all of a node's arrivals in one were sent before it runs; calendar.h has their length. Each
+ * node can therefore run a window alone: it sorts its inbox, handles the arrivals in order, and
+ * writes what it sends into its neighbours' later inboxes. (These windows of time have nothing to
+ * do with a sender's congestion window.) Each thread runs one worker, which owns a fixed set of
+ * nodes. The workers synchronize after each window, and that is a round.
  *
  * The main files, in the order of a packet's life:
  *
@@ -16,7 +16,7 @@
  *   host/nic.c           chooses the queue pair that sends next on each port
  *   core/worker.h        puts a packet on a cable
  *   core/calendar.h      holds it in the next node's inbox; core/arrivals.c sorts that
- *   switch/routing.h     routes it
+ *   switch/inbox.c       routes it, as switch/routing.h says
  *   switch/queues.h      queues, marks, drops, trims and pauses
  *   switch/batch.c       does the same for a busy switch, a port at a time
  *   host/responder.c     delivers the payload, and sends the ACK

@@ -110,7 +110,7 @@ static void close_bin(const rw_worker *worker) {
  * it. */
 void rw_observe_window(rw_worker *worker) {
     rw_observer *o = worker->observer;
-    rw_time now = worker->calendar.start, width = o->first_width;
+    rw_time now = worker->calendar.from, width = o->first_width;
     if (now < o->bin_end)
         return;
     close_bin(worker);
@@ -217,7 +217,7 @@ static void put_on_both(rw_observer *o, uint32_t port, rw_column column, rw_time
 }
 
 void rw_observe_drop(rw_worker *worker, uint32_t port) {
-    rw_time now = worker->calendar.start;
+    rw_time now = worker->calendar.from;
     put_on_both(worker->observer, port, RW_SERIES_DROPS, now, now, 1);
 }
 

@@ -53,24 +53,31 @@ static inline void rw_copy_packet(rw_packet *copy, const rw_packet *packet, uint
 
 _Static_assert(sizeof(rw_packet) == 48, "rw_copy_fresh_packet must copy every field");
 
+/* A value that the compiler may not merge with its neighbours into one wide load. */
+#define RW_ALONE(field)                          \
+    __extension__({                              \
+        __typeof__((field) + 0) value = (field); \
+        __asm__("" : "+r"(value));               \
+        (__typeof__(field))value;                \
+    })
+
 /* The same for a packet that has just been written field by field. A processor cannot forward
  * several small stores to one wide load, and would wait until they have all reached the cache. So
- * this reads each field at its own width, which `volatile` ensures. */
-static inline void rw_copy_fresh_packet(rw_packet *copy, const volatile rw_packet *packet,
-                                        uint32_t port) {
+ * this reads each field at its own width. */
+static inline void rw_copy_fresh_packet(rw_packet *copy, const rw_packet *packet, uint32_t port) {
     copy->port = port;
-    copy->from = packet->from;
-    copy->to = packet->to;
-    copy->header.message = packet->header.message;
-    copy->header.connection = packet->header.connection;
-    copy->header.psn = packet->header.psn;
-    copy->header.credit = packet->header.credit;
-    copy->header.tag = packet->header.tag;
-    copy->header.entropy = packet->header.entropy;
-    copy->header.payload = packet->header.payload;
-    copy->header.tenant = packet->header.tenant;
-    copy->header.kind = packet->header.kind;
-    copy->header.flags = packet->header.flags;
+    copy->from = RW_ALONE(packet->from);
+    copy->to = RW_ALONE(packet->to);
+    copy->header.message = RW_ALONE(packet->header.message);
+    copy->header.connection = RW_ALONE(packet->header.connection);
+    copy->header.psn = RW_ALONE(packet->header.psn);
+    copy->header.credit = RW_ALONE(packet->header.credit);
+    copy->header.tag = RW_ALONE(packet->header.tag);
+    copy->header.entropy = RW_ALONE(packet->header.entropy);
+    copy->header.payload = RW_ALONE(packet->header.payload);
+    copy->header.tenant = RW_ALONE(packet->header.tenant);
+    copy->header.kind = RW_ALONE(packet->header.kind);
+    copy->header.flags = RW_ALONE(packet->header.flags);
 }
 
 #endif

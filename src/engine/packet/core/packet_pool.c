@@ -3,12 +3,14 @@
 #include <stdlib.h>
 
 #include "base/huge_pages.h"
+#include "base/pool.h"
 #include "base/prefetch.h"
 
 enum { FIRST_CAPACITY = 16 };
 
 __attribute__((noinline)) bool rw_packet_pool_grow(rw_packet_pool *pool) {
-    uint32_t old = pool->capacity, capacity = old ? old * 2 : FIRST_CAPACITY;
+    uint32_t old = pool->capacity,
+             capacity = old ? rw_grown_capacity(old, sizeof *pool->items) : FIRST_CAPACITY;
     rw_queued_packet *items = capacity <= UINT32_MAX / RW_WORDS_PER_ITEM
                                   ? aligned_alloc(RW_CACHE_LINE, capacity * sizeof *items)
                                   : NULL;

@@ -33,7 +33,7 @@ typedef struct {
     uint32_t vacant_count, capacity;
 } rw_packet_pool;
 
-/* Doubles the pool, which moves every item. False when memory is short. */
+/* Enlarges the pool, which moves every item. False when memory is short. */
 bool rw_packet_pool_grow(rw_packet_pool *pool);
 void rw_packet_pool_free(rw_packet_pool *pool);
 

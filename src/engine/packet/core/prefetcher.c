@@ -11,13 +11,16 @@ enum {
     HOST_STAGES = 4,
     SWITCH_STAGES = 7,
     TWO_LINES = 2 * RW_CACHE_LINE,
-    MAX_PACKETS = 128,
+    HOST_PACKETS = 256,
+    SWITCH_PACKETS = 16,
     FIRST_PACKETS = 8,
     PACKETS_AT_ONCE = 8,
     SMALL_MAP = 8,
     FEW_HELD_WORDS = 4,
     USUAL_STATE_BYTES = 256,
 };
+
+enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, CACHED_WORK = 2048, LITTLE_WORK = 8192 };
 
 static void fetch_map(const rw_map *map) {
     if (map->capacity)
@@ -40,7 +43,7 @@ static void fetch_for_arrivals(const rw_host_group *host_group, const rw_inbox *
 /* Hosts read the records that ACKs bring back, and switches add to those of data. A switch with
  * many arrivals fetches its own. */
 static void fetch_hop_records(const rw_worker *worker, const rw_inbox *inbox, bool is_host) {
-    for (uint32_t i = 0; inbox->count <= MAX_PACKETS && i < inbox->count; i++) {
+    for (uint32_t i = 0; i < inbox->count; i++) {
         const rw_header *header = &inbox->items[i].header;
         uint32_t tag = header->tag & -(uint32_t)(rw_is_for_sender(header) == is_host);
         rw_prefetch(rw_hops_at(&worker->hop_records, tag), sizeof(rw_hops));
@@ -112,25 +115,22 @@ RW_HOT void fetch_queue_ends(const rw_worker *worker, const rw_switch_node *node
     }
 }
 
-static const rw_inbox *inbox_in(const rw_calendar *calendar, uint32_t node, uint32_t ahead) {
-    return rw_calendar_inbox(calendar, (calendar->slot + ahead) & calendar->slot_mask, node);
-}
-
-/* Returns the inbox of the port's neighbour, `ahead` windows from now. For another worker's node it
- * returns some unrelated inbox, which is harmless to prefetch. */
+/* Returns the inbox of the port's neighbour, `ahead` windows after its next. For another worker's
+ * node it returns some unrelated inbox, which is harmless to prefetch. */
 static const rw_inbox *inbox_across(const rw_calendar *calendar, const rw_switch_port *port,
                                     uint32_t ahead) {
     uint32_t peer = port->tx.peer_node & ((1U << RW_NODE_BITS) - 1);
-    return inbox_in(calendar, RW_MIN(peer, calendar->nodes - 1), ahead);
+    return rw_calendar_inboxes(calendar, RW_MIN(peer, calendar->nodes - 1)) +
+           ((calendar->next_inbox + ahead) & calendar->inbox_mask);
 }
 
 /* Prefetches the ends of the inboxes that the switch about to run will append to. */
 static void fetch_inbox_ends(const rw_calendar *calendar, const rw_switch_node *node,
-                             uint32_t number, uint32_t windows) {
-    if (!rw_uses_most_ports(node, rw_calendar_arrivals(calendar, number, windows)))
+                             uint32_t arrivals) {
+    if (!rw_uses_most_ports(node, arrivals))
         return;
     for (uint32_t i = 0; i < node->port_count; i++)
-        for (uint32_t ahead = 1; ahead <= 1 + windows; ahead++) {
+        for (uint32_t ahead = 0; ahead < 2; ahead++) {
             const rw_inbox *inbox = inbox_across(calendar, &node->ports[i], ahead);
             rw_prefetch(inbox->items + inbox->count, 2 * sizeof(rw_packet));
         }
@@ -148,47 +148,46 @@ RW_HOT void fetch_ports(const rw_switch_node *node, uint32_t arrivals) {
 }
 
 /* The last two stages of any node. */
-RW_HOT void fetch_packets(rw_shard *shard, uint32_t node, uint32_t windows, bool is_host,
-                          int turns) {
+RW_HOT void fetch_packets(rw_shard *shard, uint32_t node, bool is_host, int turns) {
     const rw_worker *worker = &shard->worker;
-    for (uint32_t window = 0; window < windows; window++) {
-        const rw_inbox *inbox = inbox_in(&worker->calendar, node, window);
-        if (turns == 2) /* Whole groups of lines make the loop's end easier to predict. */
-            for (uint32_t i = 0; i < RW_MIN(inbox->count, MAX_PACKETS); i += PACKETS_AT_ONCE)
-                rw_prefetch(inbox->items + i, PACKETS_AT_ONCE * sizeof(rw_packet));
-        if (turns == 1 && is_host)
-            fetch_for_arrivals(&shard->host_groups[node], inbox);
-        if (turns == 1 && worker->model->network.switching.signal == RW_HOP_RECORDS)
-            fetch_hop_records(worker, inbox, is_host);
-    }
+    const rw_inbox *inbox = rw_calendar_inbox(&worker->calendar, node);
+    /* The rest of a switch's inbox is fetched while the one before it is routed. */
+    uint32_t most = is_host ? HOST_PACKETS : SWITCH_PACKETS;
+    if (turns == 2) /* Whole groups of lines make the loop's end easier to predict. */
+        for (uint32_t i = 0; i < RW_MIN(inbox->count, most); i += PACKETS_AT_ONCE)
+            rw_prefetch(inbox->items + i, PACKETS_AT_ONCE * sizeof(rw_packet));
+    if (turns == 1 && is_host)
+        fetch_for_arrivals(&shard->host_groups[node], inbox);
+    if (turns == 1 && worker->model->network.switching.signal == RW_HOP_RECORDS &&
+        inbox->count <= most)
+        fetch_hop_records(worker, inbox, is_host);
 }
 
-void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count,
-                             uint32_t windows) {
+void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count) {
     const rw_calendar *calendar = &shard->worker.calendar;
 #pragma GCC unroll 4
     for (int turns = HOST_STAGES; turns > 0; turns--) {
         if ((uint32_t)turns >= count)
             continue;
         if (turns == HOST_STAGES)
-            rw_prefetch(inbox_in(calendar, due[turns], 0), 1);
-        uint32_t arrivals = turns <= 2 ? rw_calendar_arrivals(calendar, due[turns], windows) : 0;
+            rw_prefetch(rw_calendar_inbox(calendar, due[turns]), 1);
+        uint32_t arrivals = turns <= 2 ? rw_calendar_inbox(calendar, due[turns])->count : 0;
         fetch_host_group(&shard->host_groups[due[turns]], arrivals, HOST_STAGES + 1 - turns);
         if (turns <= 2)
-            fetch_packets(shard, due[turns], windows, true, turns);
+            fetch_packets(shard, due[turns], true, turns);
     }
 }
 
-RW_HOT void fetch_switch(rw_shard *shard, uint32_t number, uint32_t windows, int turns) {
+RW_HOT void fetch_switch(rw_shard *shard, uint32_t number, int turns) {
     const rw_worker *worker = &shard->worker;
     const rw_calendar *calendar = &worker->calendar;
     const rw_switch_node *node = rw_shard_switch(shard, number);
     if (turns == SWITCH_STAGES) {
-        rw_prefetch(inbox_in(calendar, number, 0), 1);
+        rw_prefetch(rw_calendar_inbox(calendar, number), 1);
         rw_prefetch_object(node, sizeof *node);
         return;
     }
-    uint32_t arrivals = rw_calendar_arrivals(calendar, number, windows);
+    uint32_t arrivals = rw_calendar_inbox(calendar, number)->count;
     bool is_busy = rw_uses_most_ports(node, arrivals);
     if (turns == SWITCH_STAGES - 1)
         fetch_ports(node, arrivals);
@@ -199,29 +198,26 @@ RW_HOT void fetch_switch(rw_shard *shard, uint32_t number, uint32_t windows, int
     if (turns <= 3 && node->gse)
         rw_gse_prefetch(node->gse, worker, arrivals, 3 - turns);
     if (turns == 1 || turns == 2)
-        fetch_packets(shard, number, windows, false, turns);
-    for (uint32_t i = 0; turns == 1 && is_busy && i < node->port_count; i++)
-        rw_prefetch(inbox_across(calendar, &node->ports[i], 1), 1);
-    if (turns == 0)
-        fetch_inbox_ends(calendar, node, number, windows);
+        fetch_packets(shard, number, false, turns);
+    if (turns == 0 && rw_port_count(&worker->model->fabric) > MIDDLING_PORTS)
+        fetch_inbox_ends(calendar, node, arrivals);
 }
 
-void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count, uint32_t windows) {
+void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count) {
 #pragma GCC unroll 8
     for (int turns = SWITCH_STAGES; turns >= 0; turns--)
         if ((uint32_t)turns < count)
-            fetch_switch(shard, due[turns], windows, turns);
+            fetch_switch(shard, due[turns], turns);
 }
 
 void rw_prefetch_inboxes(const rw_shard *shard, const uint32_t *due, uint32_t count) {
     if (count <= INBOXES_AHEAD)
         return;
-    rw_prefetch(inbox_in(&shard->worker.calendar, due[INBOXES_AHEAD], 0)->items, 1);
+    rw_prefetch(rw_calendar_inbox(&shard->worker.calendar, due[INBOXES_AHEAD])->items, 1);
     rw_prefetch(rw_shard_switch(shard, due[INBOXES_AHEAD]), TWO_LINES);
 }
 
 rw_prefetching rw_choose_prefetching(const rw_fabric *fabric, uint64_t work) {
-    enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, CACHED_WORK = 2048, LITTLE_WORK = 8192 };
     if (rw_port_count(fabric) <= SMALL_PORTS)
         return work < CACHED_WORK ? RW_PREFETCH_NOTHING : RW_PREFETCH_ALL;
     return rw_port_count(fabric) <= MIDDLING_PORTS && work < LITTLE_WORK ? RW_PREFETCH_LITTLE

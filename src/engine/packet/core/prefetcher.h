@@ -8,9 +8,8 @@
 
 /* Call one of these before running due[0]. `count` nodes of its kind are still due in this round.
  */
-void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count,
-                             uint32_t windows);
-void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count, uint32_t windows);
+void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count);
+void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count);
 
 /* In place of rw_prefetch_switches, for a round in which most switches get a packet or two. */
 void rw_prefetch_inboxes(const rw_shard *shard, const uint32_t *due, uint32_t count);

@@ -4,8 +4,7 @@
 
 #include "engine/packet/core/simulation.h"
 
-/* Runs each of the shard's due nodes through all the windows of `sim->round`. The calendar is open
- * at the round's first window, and is left at its last. */
+/* Runs each of the shard's due nodes through the round at which its calendar is open. */
 void rw_run_due_nodes(const rw_simulation *sim, rw_shard *shard);
 
 #endif

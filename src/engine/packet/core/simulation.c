@@ -9,9 +9,9 @@
 #include "engine/packet/host/pcie.h"
 #include "switching/adaptive.h"
 
-/* The calendar gets more slots only while all nodes together have fewer inboxes than
+/* A node gets more inboxes only while all nodes together have fewer than
  * INBOX_BUDGET. */
-enum { INBOX_BUDGET = 1 << 22, FEWEST_SLOTS = 4, TIER_CLASSES = 8 };
+enum { INBOX_BUDGET = 1 << 22, FEWEST_INBOXES = 4, TIER_CLASSES = 8 };
 
 /* Allocates an array that starts on a cache line. It is not zeroed. */
 static void *new_aligned(size_t count, size_t item_size) {
@@ -206,14 +206,16 @@ static bool allocate_port_state(rw_simulation *sim) {
     return sim->tenants && sim->credits;
 }
 
-/* Sets up this process's transmitters, and the width of a window. Gives the longest time from a
+/* Sets up this process's transmitters, and its windows. Gives the longest time from a
  * packet's first bit leaving to its arrival. Returns false when memory is short. */
 static bool connect_ports(rw_simulation *sim, rw_time *longest_hop) {
     const rw_fabric *fabric = &sim->model->fabric;
     kind_entry *kinds = NULL;
     uint32_t port = 0;
-    sim->width = RW_MAX_WINDOW;
-    sim->alternates = true;
+    sim->lookahead = RW_MAX_LOOKAHEAD;
+    /* A program that posts flows stops at each completion, and all nodes must then be at one time.
+     */
+    sim->is_staggered = !rw_takes_posts(&sim->model->workload);
     for (; port < rw_port_count(fabric); port++) {
         const rw_port_kind *kind = intern_port_kind(sim, &kinds, describe_port(sim, port));
         if (!kind)
@@ -232,9 +234,9 @@ static bool connect_ports(rw_simulation *sim, rw_time *longest_hop) {
         }
         uint64_t sending =
             sim->model->network.switching.packet * kind->byte_time >> RW_FRACTION_BITS;
-        sim->width = RW_MIN(sim->width, kind->delay);
-        sim->alternates &= is_odd(fabric, fabric->ports[port].device) !=
-                           is_odd(fabric, rw_peer_device(fabric, port));
+        sim->lookahead = RW_MIN(sim->lookahead, kind->delay);
+        sim->is_staggered &= is_odd(fabric, fabric->ports[port].device) !=
+                             is_odd(fabric, rw_peer_device(fabric, port));
         *longest_hop = RW_MAX(*longest_hop, kind->delay + (rw_time)sending);
     }
     HASH_CLEAR(hh, kinds);
@@ -243,10 +245,10 @@ static bool connect_ports(rw_simulation *sim, rw_time *longest_hop) {
 
 static bool start_workers(rw_simulation *sim, const rw_result *result, rw_time longest_hop) {
     uint64_t nodes = sim->runner.partition_count + sim->model->fabric.switches.count;
-    uint32_t slots = FEWEST_SLOTS;
-    while (slots < RW_MAX_SLOTS && slots * nodes < INBOX_BUDGET &&
-           (slots - 1) * sim->width < longest_hop)
-        slots *= 2;
+    uint32_t inboxes = FEWEST_INBOXES;
+    while (inboxes << sim->is_staggered < RW_MAX_SLOTS && inboxes * nodes < INBOX_BUDGET &&
+           (inboxes - 2) * (sim->lookahead << sim->is_staggered) < longest_hop)
+        inboxes *= 2;
     for (rw_shard *shard = sim->own; shard < sim->own + sim->own_count; shard++) {
         uint32_t count = shard->host_group_count + shard->switch_count;
         shard->worker =
@@ -259,12 +261,10 @@ static bool start_workers(rw_simulation *sim, const rw_result *result, rw_time l
                         .tenants = sim->tenants,
                         .credits = sim->credits};
         shard->due = RW_NEW(uint32_t, count);
-        if (!rw_calendar_init(&shard->worker.calendar, count, (uint32_t)sim->width, slots) ||
+        if (!rw_calendar_init(&shard->worker.calendar, count, (uint32_t)sim->lookahead,
+                              sim->is_staggered, inboxes) ||
             !shard->due)
             return false;
-        for (uint32_t node = shard->host_group_count; node < count; node++)
-            if (is_odd(&sim->model->fabric, rw_shard_switch(shard, node)->device))
-                rw_calendar_mark_odd(&shard->worker.calendar, node);
     }
     return true;
 }
@@ -275,7 +275,6 @@ rw_status rw_simulation_init(rw_simulation *sim, const rw_run_options *options, 
     uint32_t processes = options->processes ? options->processes->count : 1;
     *sim = (rw_simulation){.model = model,
                            .processes = options->processes,
-                           .round.tiers = RW_ALL_TIERS,
                            .own_count = RW_MIN(options->threads, RW_MAX_WORKERS / processes),
                            .follows = options->record && model->record.followed_count,
                            .convergence = rw_convergence_for(&model->routes, &model->faults,
@@ -291,13 +290,13 @@ rw_status rw_simulation_init(rw_simulation *sim, const rw_run_options *options, 
     sim->own = sim->shards + (sim->processes ? sim->processes->rank * sim->own_count : 0);
     assign_host_groups(sim);
     assign_switches(sim);
-    for (size_t i = 0; options->always_leaps && i < model->fabric.switches.count; i++)
+    for (size_t i = 0; options->always_batches && i < model->fabric.switches.count; i++)
         if (sim->switches[i].least_batch != UINT32_MAX)
             sim->switches[i].least_batch = 1;
     rw_time longest_hop = 0;
     if (!connect_ports(sim, &longest_hop) || !start_workers(sim, result, longest_hop))
         return rw_fail_memory(diag);
-    RW_TRY(rw_recording_begin(result, options, &sim->runner, sim->width, diag));
+    RW_TRY(rw_recording_begin(result, options, &sim->runner, sim->lookahead, diag));
     for (uint32_t w = 0; result->recording && w < sim->own_count; w++)
         if (!rw_observer_attach(&sim->own[w].worker, result->recording))
             return rw_fail_memory(diag);

@@ -15,8 +15,8 @@ typedef struct {
     uint32_t host_group_count, switch_count;
     uint32_t *due; /* Scratch space: the nodes that run in this round. */
     uint64_t work; /* Nodes run plus packets received, in the last round. */
-    /* A time in the next window in which it has work, or in which a packet that it sent to another
-     * worker arrives. */
+    /* The start of the next window in which it has work, or in which a packet that it sent to
+     * another worker arrives. */
     rw_time next;
 } rw_shard;
 
@@ -44,8 +44,8 @@ typedef struct {
     rw_outbox *outboxes;
     uint64_t rounds;
     rw_round round;
-    rw_time width;   /* Of a window. */
-    bool alternates; /* Every cable joins an even tier to an odd one. */
+    rw_time lookahead; /* The shortest cable's delay; see calendar.h. */
+    bool is_staggered;
     rw_arena arena;
 } rw_simulation;
 

@@ -6,7 +6,7 @@
 #include "engine/packet/core/simulation.h"
 
 typedef struct {
-    rw_time next; /* A time in the next window that has work. */
+    rw_time next; /* The start of the next window that has work. */
     rw_time last_activity;
     uint64_t work, delivered;
     uint32_t out_of_memory, interrupted; /* Flags. */

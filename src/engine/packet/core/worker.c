@@ -30,16 +30,17 @@ const rw_transport *rw_worker_transport(rw_worker *worker, uint32_t from, uint32
 }
 
 __attribute__((noinline)) rw_packet *rw_worker_post_remote(rw_worker *worker, uint32_t node,
-                                                           const rw_packet *packet, rw_time at) {
+                                                           uint32_t tag, rw_time at) {
+    const rw_header header = {.tag = tag};
     assert(node >> RW_NODE_BITS);
     rw_outbox *outbox = &worker->outboxes[node >> RW_NODE_BITS ^ worker->number];
     if (!RW_RESERVE(outbox->remote_events, outbox->remote_events.count + 1) ||
-        (rw_has_hops(worker, &packet->header) &&
-         !RW_PUSH(outbox->hop_records, *rw_hops_of(worker, &packet->header)))) {
+        (rw_has_hops(worker, &header) &&
+         !RW_PUSH(outbox->hop_records, *rw_hops_of(worker, &header)))) {
         worker->out_of_memory = true;
         return &worker->calendar.overflow;
     }
-    rw_release_hops(worker, &packet->header);
+    rw_release_hops(worker, &header);
     rw_remote_event *remote_event = &outbox->remote_events.items[outbox->remote_events.count++];
     rw_prefetch(remote_event + EVENTS_AHEAD, 1);
     remote_event->at = at;

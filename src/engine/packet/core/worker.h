@@ -113,8 +113,7 @@ void rw_worker_free(rw_worker *worker);
 const rw_transport *rw_worker_transport(rw_worker *worker, uint32_t from, uint32_t to);
 
 /* The slow paths of rw_propagate and rw_transmit. */
-rw_packet *rw_worker_post_remote(rw_worker *worker, uint32_t node, const rw_packet *packet,
-                                 rw_time at);
+rw_packet *rw_worker_post_remote(rw_worker *worker, uint32_t node, uint32_t tag, rw_time at);
 void rw_transmit_slow_path(rw_worker *worker, rw_transmitter *tx, const rw_packet *original,
                            rw_time start);
 
@@ -193,21 +192,20 @@ static inline void rw_serialize(rw_transmitter *tx, uint32_t bytes, uint64_t byt
     tx->sent_bytes += bytes;
 }
 
-/* Schedules the arrival, at the neighbour, of the packet that has just been serialized. Returns
- * the place for its copy. */
-static inline rw_packet *rw_place_for(rw_worker *worker, const rw_transmitter *tx,
-                                      const rw_packet *packet) {
+/* Schedules the arrival, at the neighbour, of the packet that has just been serialized, and has
+ * this `tag`. Returns the place for its copy. */
+static inline rw_packet *rw_place_for(rw_worker *worker, const rw_transmitter *tx, uint32_t tag) {
     rw_time at = tx->free_at + tx->kind->delay;
     uint32_t node = tx->peer_node;
     return __builtin_expect(node >= 1U << RW_NODE_BITS, 0)
-               ? rw_worker_post_remote(worker, node, packet, at)
+               ? rw_worker_post_remote(worker, node, tag, at)
                : rw_calendar_post(&worker->calendar, node, at);
 }
 
 /* The same, and makes the copy. */
 static inline rw_packet *rw_propagate(rw_worker *worker, const rw_transmitter *tx,
                                       const rw_packet *packet) {
-    rw_packet *copy = rw_place_for(worker, tx, packet);
+    rw_packet *copy = rw_place_for(worker, tx, packet->header.tag);
     rw_copy_packet(copy, packet, tx->peer_port);
     return copy;
 }
@@ -223,15 +221,19 @@ rw_transmit(rw_worker *worker, rw_transmitter *tx, const rw_packet *packet, rw_t
     rw_propagate(worker, tx, packet);
 }
 
-/* The same for a packet that the caller has just written. */
+/* The same for a packet that the caller has just written. Its address does not escape, so it can
+ * stay in registers. */
 static inline __attribute__((always_inline)) void
 rw_transmit_fresh(rw_worker *worker, rw_transmitter *tx, const rw_packet *packet, rw_time start) {
     if (__builtin_expect(tx->kind->slow_kinds >> packet->header.kind & 1, 0)) {
-        rw_transmit_slow_path(worker, tx, packet, start);
+        rw_packet copy;
+        rw_copy_fresh_packet(&copy, packet, 0);
+        copy.offset = 0;
+        rw_transmit_slow_path(worker, tx, &copy, start);
         return;
     }
     rw_serialize(tx, rw_packet_bytes(worker, packet), tx->kind->byte_time, start);
-    rw_copy_fresh_packet(rw_place_for(worker, tx, packet), packet, tx->peer_port);
+    rw_copy_fresh_packet(rw_place_for(worker, tx, packet->header.tag), packet, tx->peer_port);
 }
 
 /* Sends a packet ahead of any queue, as soon as the one being sent has left. */

@@ -213,9 +213,11 @@ void rw_connection_receive(rw_host_group *host_group, rw_nic *nic, const rw_head
     }
     if (worker->model->network.transport.balance->probe)
         rw_probe_paths(host_group, pair);
-    /* An ACK may have made room for pieces that are held back. Only a balance that gives costs
-     * holds any. */
-    if (worker->model->network.transport.balance->cost_of_piece)
+    /* An ACK may have made room on its queue pair for pieces that are held back. Only a balance
+     * that gives costs holds any. If that pair is still full, more of its ACKs will come. */
+    const rw_balance_ops *balance = worker->model->network.transport.balance;
+    if (balance->cost_of_piece && pair->connection->head &&
+        (balance->cost_of_piece(&pair->sender) < INFINITY || rw_sender_is_idle(&pair->sender)))
         dispatch_pieces(host_group, pair->connection);
 }
 

@@ -164,29 +164,35 @@ static rw_time finish_nics(rw_host_group *host_group, rw_time end) {
     return next;
 }
 
+/* Fires the timers that are due before `next`, and moves on to that time. */
+RW_HOT void advance_to(rw_host_group *host_group, rw_time next) {
+    while (__builtin_expect(rw_heap_earliest(&host_group->timers) < next, 0) &&
+           !host_group->worker->out_of_memory)
+        fire_timer(host_group);
+    assert(next >= host_group->now);
+    host_group->now = next;
+}
+
 RW_CLONED __attribute__((flatten)) rw_time
 rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_t count) {
     rw_worker *worker = host_group->worker;
-    rw_time start = worker->calendar.start, end = start + worker->calendar.width;
-    assert(host_group->now <= start);
-    host_group->now = start;
+    rw_time start = worker->calendar.start, end = worker->calendar.until;
+    const rw_arrival *past_last = arrivals + count;
+    assert(host_group->now <= worker->calendar.from);
+    host_group->now = worker->calendar.from;
     if (host_group->epoch != worker->epoch)
         rw_connections_reroute(host_group);
     host_group->epoch = worker->epoch;
-    bool has_many_ends =
-        host_group->responders.count > MANY_ENDS && host_group->searches > count / 8;
+    bool has_many_ends = host_group->searches > MANY_ENDS && past_last - arrivals > ENTRIES_AHEAD;
+    const rw_arrival *looks_ahead_until = has_many_ends ? past_last - ENTRIES_AHEAD : arrivals;
     host_group->searches = 0;
-    for (uint32_t i = 0; i <= count; i++) {
-        rw_time next = i < count ? start + arrivals[i].packet->offset : end;
-        while (rw_heap_earliest(&host_group->timers) < next && !worker->out_of_memory)
-            fire_timer(host_group);
-        assert(next >= host_group->now);
-        host_group->now = next;
-        if (has_many_ends && i + ENTRIES_AHEAD < count)
-            prefetch_ends(host_group, arrivals + i);
-        if (i < count)
-            receive(host_group, arrivals[i].packet);
+    for (const rw_arrival *a = arrivals; a < past_last; a++) {
+        advance_to(host_group, start + a->packet->offset);
+        if (__builtin_expect(a < looks_ahead_until, 0))
+            prefetch_ends(host_group, a);
+        receive(host_group, a->packet);
     }
+    advance_to(host_group, end);
     rw_time sending_at = finish_nics(host_group, end),
             timer_at = rw_heap_earliest(&host_group->timers);
     if (host_group->partition->out_of_memory)

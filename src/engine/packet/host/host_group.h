@@ -129,7 +129,7 @@ enum { RW_TIMER_SUBJECT_BITS = 60 };
  * is the partition's host group. */
 extern const rw_engine_calls rw_host_group_calls;
 
-/* Runs the current window, and returns when the host group next has work of its own. */
+/* Runs the current round, and returns when the host group next has work of its own. */
 rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_t count);
 void rw_host_group_free(rw_host_group *host_group);
 

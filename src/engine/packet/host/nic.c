@@ -72,21 +72,14 @@ void rw_nic_schedule(rw_host_group *host_group, rw_queue_pair *pair) {
     mark_busy(host_group, pair->nic);
 }
 
-/* Sends one packet of the queue pair that is first in the ready list of port `index`, if it may
- * still send. */
-static inline void serve_port(rw_host_group *host_group, rw_nic *nic, uint32_t index) {
+/* Sends one packet of the queue pair that is first in the ready list of port `index`. With
+ * `is_new_data`, which is a constant, the packet's fields go from registers to the neighbour's
+ * inbox. */
+RW_HOT void send_packet(rw_host_group *host_group, rw_nic *nic, uint32_t index, rw_queue_pair *pair,
+                        bool is_new_data) {
     rw_worker *worker = host_group->worker;
     rw_nic_port *port = &nic->ports[index];
-    assert(!port->tx.paused && port->tx.free_at <= nic->now);
     rw_turn turn = {.now = nic->now, .sharing = port->ready.count};
-    rw_queue_pair *pair = *RW_RING_AT(&port->ready, rw_queue_pair *, 0);
-    assert(pair->waiting & pair->ports & 1U << index);
-    rw_time ready_at = rw_sender_ready_at(&pair->sender);
-    if (ready_at > nic->now) {
-        leave_ready(port, pair, index);
-        make_ready(host_group, pair, ready_at);
-        return;
-    }
     rw_packet packet = {.from = nic->number, .to = pair->to};
     for (uint32_t before = pair->home_ports & ((1U << index) - 1); before; before &= before - 1)
         turn.port++;
@@ -94,8 +87,8 @@ static inline void serve_port(rw_host_group *host_group, rw_nic *nic, uint32_t i
     host_group->last_nic = nic;
     host_group->last_port = port;
     host_group->last_pair = pair;
-    rw_sender_next(&pair->sender, &turn, &packet.header);
-    rw_transmit_fresh(worker, &port->tx, &packet, nic->now);
+    (is_new_data ? rw_sender_next_new_data : rw_sender_next)(&pair->sender, &turn, &packet.header);
+    rw_transmit_fresh(worker, &port->tx, &packet, turn.now);
     worker->injected++;
     worker->counters[packet.header.flags & RW_RESENT ? RW_RETRANSMITTED : RW_DATA_PACKETS] +=
         packet.header.kind == RW_DATA;
@@ -106,6 +99,30 @@ static inline void serve_port(rw_host_group *host_group, rw_nic *nic, uint32_t i
         port->ready.head++;
         *RW_RING_AT(&port->ready, rw_queue_pair *, port->ready.count - 1) = pair;
     }
+}
+
+/* Serves a queue pair that has something else to send than new data, or may not send any more. */
+static RW_CLONED __attribute__((flatten)) void
+serve_otherwise(rw_host_group *host_group, rw_nic *nic, uint32_t index, rw_queue_pair *pair) {
+    rw_time ready_at = rw_sender_ready_at(&pair->sender);
+    if (ready_at <= nic->now) {
+        send_packet(host_group, nic, index, pair, false);
+        return;
+    }
+    leave_ready(&nic->ports[index], pair, index);
+    if (ready_at != RW_NEVER)
+        make_ready(host_group, pair, ready_at);
+}
+
+static inline void serve_port(rw_host_group *host_group, rw_nic *nic, uint32_t index) {
+    rw_nic_port *port = &nic->ports[index];
+    assert(!port->tx.paused && port->tx.free_at <= nic->now);
+    rw_queue_pair *pair = *RW_RING_AT(&port->ready, rw_queue_pair *, 0);
+    assert(pair->waiting & pair->ports & 1U << index);
+    if (__builtin_expect(rw_sender_has_new_data(&pair->sender, nic->now), 1))
+        send_packet(host_group, nic, index, pair, true);
+    else
+        serve_otherwise(host_group, nic, index, pair);
 }
 
 static __attribute__((noinline)) void release_paced(rw_host_group *host_group, rw_nic *nic) {

@@ -3,7 +3,6 @@
 #include "engine/packet/switch/batch.h"
 
 #include "base/select.h"
-#include "engine/packet/switch/port_table.h"
 #include "engine/packet/switch/queues.h"
 
 /* The prefetcher has fetched about this many packets of each queue. */
@@ -13,24 +12,24 @@ enum { PREFETCHED_DEPTH = 2 };
 
 /* Copies a window's arrivals into the vacant items below `vacant`, and adds each to its queue's
  * intake. Returns false at one that has no route. */
-RW_HOT bool list_some(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
-                      size_t count, rw_time start, const uint32_t *vacant) {
+RW_HOT bool list_some(rw_worker *worker, const rw_arrival *arrivals, size_t count, rw_time start,
+                      const uint32_t *vacant) {
     rw_queued_packet *pool = worker->waiting.items;
-    const rw_port_lookup lookup = rw_port_lookup_of(node, worker);
     uint32_t header = worker->header;
     for (const rw_arrival *a = arrivals; a < arrivals + count; a++) {
         const rw_packet *packet = a->packet;
-        rw_switch_port *port = rw_look_up_port(&lookup, node, worker, packet);
+        rw_switch_port *port = a->egress;
         if (__builtin_expect(!port, 0))
             return false;
         rw_intake *intake = &port->intakes[rw_is_control(&packet->header)];
         uint32_t index = *--vacant, ahead = intake->bytes;
         rw_queued_packet *w = rw_pool_item(pool, index);
-        w->packet = *packet;
+        uint32_t bytes = packet->header.payload + header;
         w->since = start + packet->offset;
+        w->packet = *packet;
         w->packet.offset = (uint32_t)(uintptr_t)a; /* Its place, for control_wins_tie. */
         w->bytes_ahead = ahead;
-        intake->bytes = ahead + packet->header.payload + header;
+        intake->bytes = ahead + bytes;
         *intake->link = index;
         intake->link = &w->next;
     }
@@ -40,23 +39,18 @@ RW_HOT bool list_some(rw_switch_node *node, rw_worker *worker, const rw_arrival 
 /* The more packets arrive, the more will leave. So the arrivals are taken in parts, and between
  * those the queues are prefetched further. */
 static RW_CLONED bool list_arrivals(rw_switch_node *node, rw_worker *worker,
-                                    const rw_arrival *arrivals, const uint32_t *counts,
-                                    uint32_t windows) {
+                                    const rw_arrival *arrivals, uint32_t count) {
     const uint32_t *vacant = worker->waiting.vacant + worker->waiting.vacant_count;
-    rw_time start = worker->calendar.start - (rw_time)(windows - 1) * worker->calendar.width;
     bool has_records = worker->model->network.switching.signal == RW_HOP_RECORDS;
     uint32_t most = node->active_count > 1 ? PREFETCHED_DEPTH * node->port_count : UINT32_MAX;
-    for (uint32_t window = 0; window < windows; window++, start += worker->calendar.width)
-        for (uint32_t left = counts[window], part; left; left -= part) {
-            part = RW_MIN(left, most);
-            rw_prefetch_deeper(node, worker);
-            for (uint32_t i = 0; has_records && i < part; i++)
-                rw_prefetch_hop_record(worker, arrivals[i].packet);
-            if (!list_some(node, worker, arrivals, part, start, vacant))
-                return false;
-            arrivals += part;
-            vacant -= part;
-        }
+    for (uint32_t part; count; count -= part, arrivals += part, vacant -= part) {
+        part = RW_MIN(count, most);
+        rw_prefetch_deeper(node, worker);
+        for (uint32_t i = 0; has_records && i < part; i++)
+            rw_prefetch_hop_record(worker, arrivals[i].packet);
+        if (!list_some(worker, arrivals, part, worker->calendar.start, vacant))
+            return false;
+    }
     return true;
 }
 
@@ -77,7 +71,7 @@ RW_HOT bool intakes_fit(const rw_switch_node *node, const rw_worker *worker) {
 
 /* How a port puts packets on its cable. The first two need a `quick_byte_time`, and a neighbour of
  * the same worker within the calendar's horizon. The last serves any port. */
-typedef enum { DIRECTLY, WITH_HOP_RECORDS, BY_TRANSMIT } sending;
+typedef enum { UNKNOWN, DIRECTLY, WITH_HOP_RECORDS, BY_TRANSMIT, VARIOUSLY } sending;
 
 /* What is the same for all ports. */
 typedef struct {
@@ -85,9 +79,9 @@ typedef struct {
     rw_queued_packet *pool;
     uint32_t *vacant; /* The top of the pool's stack. */
     rw_time until;    /* The last picosecond in which a packet may start to leave. */
-    rw_time origin;   /* The start of the calendar's slot 0, in its present turn. */
+    rw_time origin;   /* The start of the neighbours' inbox 0, in its present turn. */
     uint64_t per_width;
-    uint32_t width, slot_mask;
+    uint32_t width, inbox_mask;
     uint32_t header, packet; /* The bytes of a control packet, and of a full one. */
 } batch;
 
@@ -173,10 +167,9 @@ RW_HOT rw_packet *post(const batch *b, departures *d, const rw_packet *packet, u
     d->free_at = now + (rw_time)bytes * d->byte_time;
     uint64_t ahead = (uint64_t)(d->free_at + d->lead);
     uint32_t windows = (uint32_t)(ahead * b->per_width >> RW_RECIPROCAL_BITS);
-    rw_packet *copy = rw_inbox_append(&b->worker->calendar, d->inboxes + (windows & b->slot_mask));
-    *copy = *packet;
+    rw_packet *copy = rw_inbox_append(&b->worker->calendar, d->inboxes + (windows & b->inbox_mask));
     copy->offset = (uint32_t)ahead - windows * b->width;
-    copy->port = d->peer_port;
+    rw_copy_packet(copy, packet, d->peer_port);
     if (d->way == WITH_HOP_RECORDS)
         d->port->tx.sent_bytes += bytes;
     return copy;
@@ -232,7 +225,7 @@ RW_HOT void send_due(batch *b, rw_switch_port *port, sending way) {
         .lead = kind->delay - b->origin,
         .inboxes = way == BY_TRANSMIT
                        ? NULL
-                       : rw_calendar_inbox(&b->worker->calendar, 0, port->tx.peer_node),
+                       : rw_calendar_inboxes(&b->worker->calendar, port->tx.peer_node),
         .byte_time = kind->quick_byte_time,
         .peer_port = port->tx.peer_port,
         .number = way == WITH_HOP_RECORDS ? rw_port_number(b->worker, &port->tx) : RW_NONE,
@@ -279,14 +272,23 @@ static RW_CLONED void send_due_by_transmit(batch *b, rw_switch_port *port) {
 
 /* A packet for another worker takes its hop records along, so they must be written by the slow
  * path, before it is posted. */
-RW_HOT sending way_of(const batch *b, const rw_transmitter *tx) {
+RW_HOT sending way_of(const rw_worker *worker, const rw_transmitter *tx) {
     const rw_port_kind *kind = tx->kind;
-    uint64_t farthest =
-        (uint64_t)kind->delay + (uint64_t)b->packet * kind->quick_byte_time + b->width;
+    uint64_t farthest = (uint64_t)kind->delay +
+                        (uint64_t)worker->model->network.switching.packet * kind->quick_byte_time +
+                        worker->calendar.width;
     if (!kind->quick_byte_time || tx->peer_node >> RW_NODE_BITS ||
-        farthest > b->worker->calendar.horizon)
+        farthest > worker->calendar.horizon)
         return BY_TRANSMIT;
     return !kind->slow_kinds ? DIRECTLY : kind->only_records_hops ? WITH_HOP_RECORDS : BY_TRANSMIT;
+}
+
+static __attribute__((noinline)) sending way_of_all(const rw_worker *worker,
+                                                    const rw_switch_node *node) {
+    sending way = way_of(worker, &node->ports->tx);
+    for (uint32_t i = 1; i < node->port_count; i++)
+        way = way_of(worker, &node->ports[i].tx) == way ? way : VARIOUSLY;
+    return way;
 }
 
 /* Also lists the ports that still hold packets, and brings the buffer up to date. Returns when the
@@ -296,18 +298,19 @@ static RW_CLONED rw_time send_all(rw_switch_node *node, rw_worker *worker) {
     batch b = {worker,
                worker->waiting.items,
                worker->waiting.vacant + worker->waiting.vacant_count,
-               calendar->start + calendar->width - 1,
-               calendar->start - (rw_time)calendar->slot * calendar->width,
+               calendar->until - 1,
+               calendar->next_start - (rw_time)calendar->next_inbox * calendar->width,
                calendar->per_width,
                calendar->width,
-               calendar->slot_mask,
+               calendar->inbox_mask,
                worker->header,
                worker->model->network.switching.packet};
     uint64_t next = RW_NEVER, held = 0;
     uint32_t active = 0;
     for (uint32_t i = 0; i < node->port_count; i++) {
         rw_switch_port *port = &node->ports[i];
-        sending way = way_of(&b, &port->tx);
+        sending way = __builtin_expect(node->sending == VARIOUSLY, 0) ? way_of(worker, &port->tx)
+                                                                      : node->sending;
         if (__builtin_expect(way == DIRECTLY, 1)) {
             send_due(&b, port, DIRECTLY);
         } else {
@@ -338,27 +341,25 @@ static bool is_still_full(const rw_switch_node *node) {
 }
 
 bool rw_run_batch(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
-                  const uint32_t *counts, uint32_t windows, rw_time *next) {
-    uint32_t count = counts[0] + (windows - 1) * counts[windows - 1];
+                  uint32_t count, rw_time *next) {
     assert(node->is_plain && count > 0 && worker->header > 0);
     if (is_still_full(node))
         return false;
-    if (!rw_has_port_table(node, worker))
-        rw_make_port_table(node, worker);
     while (worker->waiting.vacant_count < count && !worker->out_of_memory)
         worker->out_of_memory = !rw_packet_pool_grow(&worker->waiting);
     if (worker->out_of_memory ||
         !rw_buffer_is_ample(&node->buffer,
                             (int64_t)count * worker->model->network.switching.packet))
         return false;
-    node->was_full =
-        !list_arrivals(node, worker, arrivals, counts, windows) || !intakes_fit(node, worker);
+    node->was_full = !list_arrivals(node, worker, arrivals, count) || !intakes_fit(node, worker);
     if (node->was_full) {
         for (uint32_t i = 0; i < 2 * node->port_count; i++)
             rw_empty_intake(&node->ports[i / 2].intakes[i % 2]);
         return false;
     }
     worker->waiting.vacant_count -= count;
+    if (node->sending == UNKNOWN)
+        node->sending = (uint8_t)way_of_all(worker, node);
     *next = send_all(node, worker);
     return true;
 }

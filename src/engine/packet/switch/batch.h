@@ -6,11 +6,10 @@
 
 #include "engine/packet/switch/switch.h"
 
-/* Runs the current window and those of `counts` before it, with that many sorted arrivals in each,
- * which need no `egress`. Sets when the switch next has work. Returns false, having changed
+/* As rw_switch_run, but sets when the switch next has work. Returns false, having changed
  * nothing, if a packet might be dropped or trimmed: the arrivals must then be taken one at a time.
  */
 bool rw_run_batch(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
-                  const uint32_t *counts, uint32_t windows, rw_time *next);
+                  uint32_t count, rw_time *next);
 
 #endif

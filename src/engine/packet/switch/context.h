@@ -19,6 +19,7 @@ typedef struct rw_switch_context {
      * memory, and stalls. */
     const struct rw_switch_context *outlined;
     bool has_policy; /* A forwarding policy chooses the ports, in place of the hash. */
+    bool runs_gse;   /* It is a leaf of GSE. */
     bool lossless;
     /* All ports are caught up before every event. A tight buffer, tenants and credit need that. */
     bool coupled;

@@ -4,8 +4,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/clones.h"
-
 #define SEQUENCE_MASK ((1U << RW_SEQUENCE_BITS) - 1)
 #define NIC_BITS 24
 
@@ -429,8 +427,7 @@ static __attribute__((noinline)) bool begin(rw_switch_node *node) {
     return ports;
 }
 
-RW_CLONED __attribute__((flatten)) bool rw_gse_receive(const rw_switch_context *ctx,
-                                                       const rw_packet *packet, rw_time now) {
+bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
     uint32_t in = packet->port - ctx->node->first_port, out = port_facing(ctx, packet->to);
     bool from_host = ctx->node->ports[in].tx.kind->faces_host;
     assert(rw_is_for_gse(packet));

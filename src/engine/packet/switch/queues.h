@@ -98,8 +98,8 @@ RW_HOT void release(const rw_switch_context *ctx, const rw_packet *packet, rw_ti
         rw_send_pfc_frame(ctx->outlined, in, RW_NONE, now);
 }
 
-/* A plain switch draws a mark from the port and the time, and not from its own stream. So the order
- * in which its ports are caught up changes no result. */
+/* A mark is drawn from the port and the time, and not from the switch's own stream. So the order in
+ * which ports are caught up changes no result. */
 RW_HOT rw_rng mark_stream(const rw_worker *worker, const rw_transmitter *tx, rw_time now) {
     return (rw_rng){worker->mark_salt + tx->peer_port * RW_GOLDEN + (uint64_t)now};
 }
@@ -147,11 +147,10 @@ RW_HOT void depart_data(const rw_switch_context *ctx, rw_switch_port *port) {
         rw_take_from_tenants(ctx->outlined, port);
     }
     if (behind > port->tx.kind->marker.low) {
-        rw_rng by_time = mark_stream(worker, &port->tx, now);
-        rw_rng *rng = ctx->node->is_plain ? &by_time : &ctx->node->rng;
+        rw_rng rng = mark_stream(worker, &port->tx, now);
         if (ctx->switching->train)
-            rw_mark_train(ctx->outlined, port, &w->packet.header, behind, rng);
-        else if (rw_should_mark(&port->tx.kind->marker, behind, rng))
+            rw_mark_train(ctx->outlined, port, &w->packet.header, behind, &rng);
+        else if (rw_should_mark(&port->tx.kind->marker, behind, &rng))
             mark(ctx->outlined, port, &w->packet);
     }
     if (!ctx->lossless)

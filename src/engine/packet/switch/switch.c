@@ -5,7 +5,6 @@
 
 #include "engine/packet/switch/aggregation.h"
 #include "engine/packet/switch/gse.h"
-#include "engine/packet/switch/port_table.h"
 #include "engine/packet/switch/queues.h"
 #include "engine/packet/switch/routing.h"
 #include "fabric/paths.h"
@@ -14,12 +13,11 @@ enum { RECORDS_AHEAD = 16, FIRST_DEEPER = 4 };
 /* A batch visits every port, which pays only with this many arrivals for each. */
 enum { LEAST_BATCH_PER_PORT = 3 };
 
-/* GSE's leaves draw from the switch's random stream between departures, so they are coupled if
- * departures draw from it too, for marks. */
+/* The loop for an uncoupled leaf of GSE takes it to have a policy, and to be lossless. */
 static bool is_always_coupled(const rw_switching *switching) {
     return switching->overflow == RW_CBFC || switching->tenants > 1 ||
            (switching->containers &&
-            (switching->marking != RW_MARKING_NONE || !switching->forwarding->select));
+            (!switching->forwarding->select || !rw_is_lossless(switching)));
 }
 
 void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device,
@@ -84,10 +82,6 @@ RW_CLONED void rw_switch_forward(const rw_switch_context *ctx, const rw_packet *
     rw_switch_send(ctx, route(ctx, packet, true, now), packet, now);
 }
 
-RW_HOT bool runs_gse(const rw_switch_context *ctx) {
-    return (ctx->coupled | ctx->has_policy) && ctx->switching->containers && ctx->node->is_leaf;
-}
-
 /* SHARP needs credit, so its switches are always coupled. It never runs beside GSE. */
 RW_HOT rw_time sharp_deadline(const rw_switch_context *ctx) {
     return ctx->coupled ? rw_aggregator_deadline(ctx->node->aggregator) : RW_NEVER;
@@ -95,7 +89,7 @@ RW_HOT rw_time sharp_deadline(const rw_switch_context *ctx) {
 
 /* Runs the timers up to `now`, and in a coupled window the departures too, in time order. */
 RW_HOT void advance(const rw_switch_context *ctx, rw_time now) {
-    for (rw_time at; runs_gse(ctx) && (at = rw_gse_deadline(ctx->node->gse)) <= now;) {
+    for (rw_time at; ctx->runs_gse && (at = rw_gse_deadline(ctx->node->gse)) <= now;) {
         if (ctx->coupled)
             rw_catch_up_all(ctx->outlined, at);
         rw_gse_on_timer(ctx->outlined);
@@ -120,10 +114,12 @@ RW_HOT void receive(const rw_switch_context *ctx, const rw_arrival *arrival, rw_
         rw_handle_link_frame(ctx->outlined, packet, now);
     else if (ctx->coupled && rw_is_tree_packet(packet))
         rw_aggregator_receive(ctx->outlined, packet, now);
-    else if (!runs_gse(ctx) || !rw_is_for_gse(packet) ||
+    else if (!ctx->runs_gse || !rw_is_for_gse(packet) ||
              !rw_gse_receive(ctx->outlined, packet, now))
-        forward(ctx, ctx->has_policy ? route(ctx, packet, true, now) : arrival->egress, packet,
-                false, now);
+        forward(ctx,
+                ctx->has_policy && !arrival->egress ? route(ctx, packet, true, now)
+                                                    : arrival->egress,
+                packet, false, now);
 }
 
 /* Sends what is due by the window's `last` picosecond, and drops the emptied ports from the active
@@ -132,7 +128,7 @@ RW_HOT rw_time finish_window(const rw_switch_context *ctx, rw_time last) {
     rw_switch_node *node = ctx->node;
     uint32_t kept = 0;
     advance(ctx, last);
-    rw_time next = runs_gse(ctx) ? rw_gse_deadline(node->gse) : sharp_deadline(ctx);
+    rw_time next = ctx->runs_gse ? rw_gse_deadline(node->gse) : sharp_deadline(ctx);
     for (uint32_t i = 0; i < node->active_count; i++) {
         rw_switch_port *port = &node->ports[node->active_ports[i]];
         catch_up(ctx, port, last);
@@ -157,19 +153,20 @@ RW_HOT bool may_send_early(const rw_switch_context *ctx, const rw_arrival *arriv
     return !has_frame && (uint64_t)count * ctx->worker->header < ctx->node->least_queue_limit;
 }
 
-/* Runs one window. It is inlined into each of the four functions below with constant flags, so that
+/* Runs one window. It is inlined into each of the functions below with constant flags, so that
  * each keeps only the branches that it needs. */
-RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, bool coupled,
-                      const rw_arrival *arrivals, uint32_t count) {
+RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool runs_gse, bool lossless,
+                      bool coupled, const rw_arrival *arrivals, uint32_t count) {
     const rw_calendar *calendar = &ctx.worker->calendar;
     rw_time start = calendar->start;
     ctx.has_policy = has_policy;
+    ctx.runs_gse = runs_gse;
     ctx.lossless = lossless;
     ctx.coupled = coupled;
     if (coupled)
         ctx.worker->departures.count = 0;
     else if (may_send_early(&ctx, arrivals, count))
-        ctx.early_until = start + calendar->width - 1;
+        ctx.early_until = calendar->until - 1;
     for (uint32_t i = 0; coupled && i < ctx.node->active_count; i++)
         if (can_send(&ctx, &ctx.node->ports[ctx.node->active_ports[i]]))
             rw_schedule_departure(ctx.outlined, &ctx.node->ports[ctx.node->active_ports[i]]);
@@ -188,65 +185,40 @@ RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool lossless, boo
         assert(a == arrivals || a[-1].packet->offset <= a->packet->offset);
         receive(&ctx, a, start + a->packet->offset);
     }
-    return finish_window(&ctx, start + calendar->width - 1);
-}
-
-/* A switch gets its table once it has routed as many packets as that costs to make. */
-static RW_CLONED void route_without_table(rw_switch_node *node, rw_worker *worker,
-                                          rw_arrival *arrivals, uint32_t count) {
-    const rw_switch_context ctx = context_of(node, worker, NULL);
-    for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
-        a->egress = rw_is_link_frame(a->packet) ? NULL : route(&ctx, a->packet, true, 0);
-        rw_prefetch(a->egress, 1);
-    }
-    if (node->table.epoch != worker->epoch)
-        node->table = (rw_port_table){.epoch = worker->epoch};
-    node->table.routed += count;
-    if (node->table.routed >= ctx.routes->fabric->nics)
-        rw_make_port_table(node, worker);
-}
-
-void rw_switch_route(rw_switch_node *node, rw_worker *worker, rw_arrival *restrict arrivals,
-                     uint32_t count) {
-    if (!rw_has_port_table(node, worker)) {
-        route_without_table(node, worker, arrivals, count);
-        return;
-    }
-    const rw_port_lookup lookup = rw_port_lookup_of(node, worker);
-    for (rw_arrival *a = arrivals; a < arrivals + count; a++) {
-        a->egress = __builtin_expect(rw_is_link_frame(a->packet), 0)
-                        ? NULL
-                        : rw_look_up_port(&lookup, node, worker, a->packet);
-        rw_prefetch(a->egress, 1);
-    }
+    return finish_window(&ctx, calendar->until - 1);
 }
 
 static RW_CLONED rw_time run_plain(rw_switch_node *node, rw_worker *worker,
                                    const rw_arrival *arrivals, uint32_t count) {
     const rw_switch_context ctx = context_of(node, worker, &ctx);
-    return run_as(ctx, false, false, false, arrivals, count);
+    return run_as(ctx, false, false, false, false, arrivals, count);
 }
 
 static RW_CLONED rw_time run_lossless(const rw_switch_context *ctx, const rw_arrival *arrivals,
                                       uint32_t count) {
-    return run_as(*ctx, false, true, false, arrivals, count);
+    return run_as(*ctx, false, false, true, false, arrivals, count);
 }
 
 static RW_CLONED rw_time run_with_policy(const rw_switch_context *ctx, const rw_arrival *arrivals,
                                          uint32_t count) {
-    return run_as(*ctx, true, ctx->lossless, false, arrivals, count);
+    return run_as(*ctx, true, false, ctx->lossless, false, arrivals, count);
+}
+
+/* Flattening inlines GSE's handling of a packet. */
+static RW_CLONED __attribute__((flatten)) rw_time
+run_gse_leaf(const rw_switch_context *ctx, const rw_arrival *arrivals, uint32_t count) {
+    return run_as(*ctx, true, true, true, false, arrivals, count);
 }
 
 static RW_CLONED rw_time run_coupled(const rw_switch_context *ctx, const rw_arrival *arrivals,
                                      uint32_t count) {
-    return run_as(*ctx, ctx->has_policy, ctx->lossless, true, arrivals, count);
+    return run_as(*ctx, ctx->has_policy, ctx->runs_gse, ctx->lossless, true, arrivals, count);
 }
 
 /* A closer test than rw_buffer_is_ample, for a lossless switch that holds much, evenly over its
- * ports. Coupling sets the order in which marks are drawn, so it is only for one that marks none.
- */
+ * ports. */
 static bool cannot_pause(const rw_switch_context *ctx, const rw_arrival *arrivals, uint32_t count) {
-    if (!ctx->lossless || ctx->switching->marking != RW_MARKING_NONE)
+    if (!ctx->lossless)
         return false;
     rw_buffer least = ctx->node->buffer;
     int64_t incoming = 0, most = 0;
@@ -283,11 +255,14 @@ rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, const rw_arrival 
         return run_plain(node, worker, arrivals, count);
     rw_switch_context ctx = context_of(node, worker, &ctx);
     ctx.has_policy = !node->hashes;
+    ctx.runs_gse = switching->containers && node->is_leaf;
     ctx.lossless = rw_is_lossless(switching);
     ctx.coupled = node->pausing || is_always_coupled(switching) ||
                   !(is_ample || cannot_pause(&ctx, arrivals, count));
     if (ctx.coupled)
         return run_coupled(&ctx, arrivals, count);
+    if (ctx.runs_gse)
+        return run_gse_leaf(&ctx, arrivals, count);
     return ctx.has_policy ? run_with_policy(&ctx, arrivals, count)
                           : run_lossless(&ctx, arrivals, count);
 }

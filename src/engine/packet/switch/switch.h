@@ -67,10 +67,11 @@ typedef struct {
     uint32_t *active_ports; /* The ports that may have packets queued. */
     uint32_t *prefetched;   /* For each of those: the last packet prefetched from its data queue. */
 
-    bool is_leaf;  /* Some port faces a NIC. */
-    bool hashes;   /* It has no forwarding policy. */
-    bool is_plain; /* It is lossy, hashes, and need not be coupled while its buffer is ample. */
-    bool was_full; /* Its last batch was refused. */
+    bool is_leaf;    /* Some port faces a NIC. */
+    bool hashes;     /* It has no forwarding policy. */
+    bool is_plain;   /* It is lossy, hashes, and need not be coupled while its buffer is ample. */
+    bool was_full;   /* Its last batch was refused. */
+    uint8_t sending; /* How a batch sends on all its ports, or 0 before the first; see batch.c. */
     uint32_t least_batch; /* The fewest arrivals that it runs as a batch, or UINT32_MAX. */
     uint32_t pausing;     /* How many neighbours it has paused. */
     uint64_t salt;        /* Of its ECMP hash. */
@@ -112,10 +113,7 @@ static inline size_t rw_switch_list_words(size_t ports) {
 void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device,
                     rw_switch_port *ports, uint32_t *lists);
 void rw_switch_free(rw_switch_node *node);
-/* Hashed routes do not depend on the queues. So for a switch that hashes, this sets each arrival's
- * `egress` ahead of its turn, and prefetches that port. */
-void rw_switch_route(rw_switch_node *node, rw_worker *worker, rw_arrival *arrivals, uint32_t count);
-/* Runs the current window with arrivals that rw_switch_route has seen, and returns when the switch
+/* Runs the current window with arrivals from rw_sort_and_route, and returns when the switch
  * next has work of its own. */
 rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
                       uint32_t count);
