@@ -20,8 +20,14 @@ typedef struct {
     uint64_t key;
 } cut_load;
 
+/* A flow's picoseconds on an idle fabric. */
+typedef struct {
+    double sending, forward_delay, ack_delay;
+} lone_flow;
+
 typedef struct {
     const rw_model *model;
+    lone_flow *lone_flows; /* By flow. */
     rw_distances distances;
     rw_map cuts; /* By a cut's key: an index in `loads`, plus 1. */
     RW_VECTOR(cut_load) loads;
@@ -61,30 +67,40 @@ static void add_local_cuts(const bound_finder *f, transfer *t, uint32_t from, ui
                 (double)rw_pair_link_rate(fabric, pair));
 }
 
-static transfer transfer_between(bound_finder *f, uint32_t from, uint32_t to, uint64_t payload) {
+/* Fills in a transfer, with no delays. Returns whether it stays within a host. */
+static bool find_cuts(const bound_finder *f, transfer *t, uint32_t from, uint32_t to,
+                      uint64_t payload) {
     const rw_fabric *fabric = &f->model->fabric;
     const rw_regions *regions = &f->model->regions;
-    transfer t; /* Clearing all its cuts would double the cost of a pair. */
-    t.cut_count = 0;
-    t.lead = t.ack_delay = 0;
+    t->cut_count = 0;
+    t->lead = t->forward_delay = t->ack_delay = 0;
     if (rw_local_rate(fabric, from, to)) {
-        t.bytes = (double)payload;
-        t.forward_delay = f->without_delays ? 0 : (double)rw_local_latency(fabric, from, to);
-        add_local_cuts(f, &t, from, to);
-        return t;
+        t->bytes = (double)payload;
+        add_local_cuts(f, t, from, to);
+        return true;
     }
     from = rw_nic_of_gpu(fabric, from);
     to = rw_nic_of_gpu(fabric, to);
-    t.bytes = (double)rw_wire_bytes(&f->model->network.transport, payload);
-    t.forward_delay = t.ack_delay =
-        f->without_delays ? 0 : (double)rw_least_delay(&f->distances, from, to);
+    t->bytes = (double)rw_wire_bytes(&f->model->network.transport, payload);
     for (uint32_t level = 0; level < regions->levels; level++) {
         uint32_t source = regions->region_of[level][from], sink = regions->region_of[level][to];
         if (source == sink)
             break;
-        add_cut(&t, level, false, source, regions->capacity[level][source]);
-        add_cut(&t, level, true, sink, regions->capacity[level][sink]);
+        add_cut(t, level, false, source, regions->capacity[level][source]);
+        add_cut(t, level, true, sink, regions->capacity[level][sink]);
     }
+    return false;
+}
+
+static transfer transfer_between(bound_finder *f, uint32_t from, uint32_t to, uint64_t payload) {
+    const rw_fabric *fabric = &f->model->fabric;
+    transfer t; /* Clearing all its cuts would double the cost of a pair. */
+    bool is_local = find_cuts(f, &t, from, to, payload);
+    if (is_local && !f->without_delays)
+        t.forward_delay = (double)rw_local_latency(fabric, from, to);
+    else if (!f->without_delays)
+        t.forward_delay = t.ack_delay = (double)rw_least_delay(
+            &f->distances, rw_nic_of_gpu(fabric, from), rw_nic_of_gpu(fabric, to));
     return t;
 }
 
@@ -97,11 +113,15 @@ static transfer summed_transfer(bound_finder *f, uint32_t from, uint32_t to, uin
     return t;
 }
 
-static double arrival_alone(const transfer *t) {
+static double sending_time(const transfer *t) {
     double rate = t->cuts[0].rate;
     for (uint32_t i = 1; i < t->cut_count; i++)
         rate = RW_MIN(rate, t->cuts[i].rate);
-    return rw_transfer_ps(t->bytes, rate) + t->forward_delay;
+    return rw_transfer_ps(t->bytes, rate);
+}
+
+static double arrival_alone(const transfer *t) {
+    return sending_time(t) + t->forward_delay;
 }
 
 /* Adds a transfer's bytes to each cut that it crosses. Transfers must come in order of their
@@ -170,10 +190,27 @@ static rw_bound_parts parts_of_cuts(const bound_finder *f, double chain) {
     return parts;
 }
 
+/* Leaves `lone_flows` NULL when memory is short. */
+static void time_lone_flows(bound_finder *f) {
+    const rw_workload *workload = &f->model->workload;
+    f->lone_flows = RW_NEW(lone_flow, workload->flows.count);
+    for (size_t i = 0; f->lone_flows && i < workload->flows.count; i++) {
+        const rw_flow *flow = &workload->flows.items[i];
+        transfer t = transfer_between(f, flow->via, flow->to, flow->bytes);
+        f->lone_flows[i] = (lone_flow){sending_time(&t), t.forward_delay, t.ack_delay};
+    }
+}
+
+static lone_flow lone_flow_at(const bound_finder *f, size_t index) {
+    return f->without_delays ? (lone_flow){.sending = f->lone_flows[index].sending}
+                             : f->lone_flows[index];
+}
+
 static rw_flow_times flow_alone(void *context, const rw_flow *flow) {
-    transfer t = transfer_between(context, flow->via, flow->to, flow->bytes);
-    double arrival = arrival_alone(&t);
-    return (rw_flow_times){to_time(arrival), to_time(arrival + t.ack_delay)};
+    const bound_finder *f = context;
+    lone_flow lone = lone_flow_at(f, (size_t)(flow - f->model->workload.flows.items));
+    double arrival = lone.sending + lone.forward_delay;
+    return (rw_flow_times){to_time(arrival), to_time(arrival + lone.ack_delay)};
 }
 
 static double bound_flows(bound_finder *f, const rw_job *job, const rw_time *starts) {
@@ -191,8 +228,12 @@ static double bound_flows(bound_finder *f, const rw_job *job, const rw_time *sta
             rw_prefetch_object(&f->model->workload.flows.items[order[i + FLOWS_AHEAD].value],
                                sizeof(rw_flow));
         const rw_flow *flow = &f->model->workload.flows.items[order[i].value];
-        transfer t = transfer_between(f, flow->via, flow->to, flow->bytes);
-        double alone = (double)order[i].at + arrival_alone(&t) + t.ack_delay;
+        lone_flow lone = lone_flow_at(f, order[i].value);
+        transfer t;
+        find_cuts(f, &t, flow->via, flow->to, flow->bytes);
+        t.forward_delay = lone.forward_delay;
+        t.ack_delay = lone.ack_delay;
+        double alone = (double)order[i].at + (lone.sending + lone.forward_delay) + lone.ack_delay;
         load_cuts(f, &t, (double)order[i].at);
         latest = RW_MAX(latest, alone);
     }
@@ -307,8 +348,9 @@ static void bound_job(bound_finder *f, rw_result *result, uint32_t number,
 rw_status rw_find_bounds(rw_result *result, rw_diag *diag) {
     const rw_workload *workload = &result->model->workload;
     bound_finder f = finder_for(result->model);
-    rw_time *starts[2];
-    for (int without_delays = 0; without_delays < 2; without_delays++) {
+    rw_time *starts[2] = {NULL, NULL};
+    time_lone_flows(&f);
+    for (int without_delays = 0; f.lone_flows && without_delays < 2; without_delays++) {
         f.without_delays = without_delays;
         starts[without_delays] = rw_play_triggers(workload, flow_alone, &f);
     }
@@ -318,6 +360,7 @@ rw_status rw_find_bounds(rw_result *result, rw_diag *diag) {
     free(starts[0]);
     free(starts[1]);
     free(f.loads.items);
+    free(f.lone_flows);
     rw_distances_free(&f.distances);
     return f.out_of_memory ? rw_fail_memory(diag) : RW_OK;
 }

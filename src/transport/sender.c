@@ -6,7 +6,7 @@
 
 #include "base/clones.h"
 
-enum { FIRST_RING_PACKETS = 16, ANSWERED_PACKETS = 96 };
+enum { FIRST_RING_PACKETS = 32, ANSWERED_PACKETS = 96 };
 enum { PACKETS_PER_LINE = RW_CACHE_LINE / sizeof(rw_sent_packet), LINES_AHEAD = 3 };
 
 typedef struct {

@@ -23,7 +23,7 @@ enum {
 enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, CACHED_WORK = 2048, LITTLE_WORK = 8192 };
 
 static void fetch_map(const rw_map *map) {
-    if (map->capacity)
+    if (map->count > 1) /* A NIC remembers the only one. */
         rw_prefetch_object(map->entries, RW_MIN(map->capacity, SMALL_MAP) * sizeof *map->entries);
 }
 
@@ -76,7 +76,8 @@ RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals,
         fetch_map(&host_group->responders);
         fetch_map(&host_group->queue_pairs);
         rw_prefetch(host_group->partition, 1);
-        rw_prefetch(host_group->timers.items, TWO_LINES);
+        if (host_group->timer_at < host_group->worker->calendar.until)
+            rw_prefetch(host_group->timers.items, TWO_LINES);
         rw_prefetch_object(host_group->last_nic, sizeof(rw_nic));
         rw_prefetch_object(host_group->last_port, sizeof(rw_nic_port));
     }

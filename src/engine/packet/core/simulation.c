@@ -69,7 +69,8 @@ static void assign_host_groups(rw_simulation *sim) {
             *host_group =
                 (rw_host_group){.worker = &shard->worker,
                                 .partition = &sim->runner.partitions[host_group - sim->host_groups],
-                                .hosts = &sim->hosts};
+                                .hosts = &sim->hosts,
+                                .timer_at = RW_NEVER};
             host_group->partition->engine = host_group;
         }
     for (uint32_t nic = 0; nic < fabric->nics; nic++) {

@@ -17,8 +17,9 @@ static rw_queue_pair *open_pair(rw_host_group *host_group, rw_nic *nic, uint32_t
     setup.tenant = (uint16_t)(job % model->network.switching.tenants);
     for (uint32_t left = ports; left; left &= left - 1, setup.ports++)
         setup.line_rate += (double)nic->ports[rw_lowest_bit(left)].tx.kind->rate;
-    rw_queue_pair *pair =
-        calloc(1, sizeof *pair + rw_sender_state_size(setup.transport, setup.ports));
+    /* glibc's calloc passes over its cache of freed blocks, so only the state is cleared here. */
+    size_t state_size = rw_sender_state_size(setup.transport, setup.ports);
+    rw_queue_pair *pair = malloc(sizeof *pair + state_size);
     rw_map_entry *entry = pair ? rw_map_add(&host_group->queue_pairs,
                                             rw_connection_key(nic->number, setup.connection))
                                : NULL;
@@ -27,10 +28,9 @@ static rw_queue_pair *open_pair(rw_host_group *host_group, rw_nic *nic, uint32_t
         return NULL;
     }
     entry->pointer = pair;
-    pair->nic = nic;
-    pair->to = to;
-    pair->home_ports = pair->ports = ports;
-    pair->timer_at = RW_NEVER;
+    *pair = (rw_queue_pair){
+        .nic = nic, .to = to, .home_ports = ports, .ports = ports, .timer_at = RW_NEVER};
+    memset(pair->state, 0, state_size);
     rw_sender_init(&pair->sender, &setup, pair->state);
     return pair;
 }

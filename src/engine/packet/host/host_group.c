@@ -83,6 +83,7 @@ static void end_local_transfer(rw_host_group *host_group, uint32_t index) {
 
 static __attribute__((noinline)) void fire_timer(rw_host_group *host_group) {
     rw_timed timer = rw_heap_pop(&host_group->timers);
+    host_group->timer_at = rw_heap_earliest(&host_group->timers);
     uint64_t subject = timer.value & ((1ULL << RW_TIMER_SUBJECT_BITS) - 1);
     host_group->now = RW_MAX(host_group->now, timer.at);
     switch ((rw_timer_kind)(timer.value >> RW_TIMER_SUBJECT_BITS)) {
@@ -166,8 +167,7 @@ static rw_time finish_nics(rw_host_group *host_group, rw_time end) {
 
 /* Fires the timers that are due before `next`, and moves on to that time. */
 RW_HOT void advance_to(rw_host_group *host_group, rw_time next) {
-    while (__builtin_expect(rw_heap_earliest(&host_group->timers) < next, 0) &&
-           !host_group->worker->out_of_memory)
+    while (__builtin_expect(host_group->timer_at < next, 0) && !host_group->worker->out_of_memory)
         fire_timer(host_group);
     assert(next >= host_group->now);
     host_group->now = next;
@@ -193,11 +193,10 @@ rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_
         receive(host_group, a->packet);
     }
     advance_to(host_group, end);
-    rw_time sending_at = finish_nics(host_group, end),
-            timer_at = rw_heap_earliest(&host_group->timers);
+    rw_time sending_at = finish_nics(host_group, end);
     if (host_group->partition->out_of_memory)
         worker->out_of_memory = true;
-    return RW_MAX(RW_MIN(sending_at, timer_at), end);
+    return RW_MAX(RW_MIN(sending_at, host_group->timer_at), end);
 }
 
 void rw_host_group_free(rw_host_group *host_group) {

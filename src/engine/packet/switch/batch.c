@@ -6,7 +6,7 @@
 #include "engine/packet/switch/queues.h"
 
 /* The prefetcher has fetched about this many packets of each queue. */
-enum { PREFETCHED_DEPTH = 2 };
+enum { PREFETCHED_DEPTH = 2, LEAST_PART = 48 };
 
 /* Listing. */
 
@@ -42,10 +42,12 @@ static RW_CLONED bool list_arrivals(rw_switch_node *node, rw_worker *worker,
                                     const rw_arrival *arrivals, uint32_t count) {
     const uint32_t *vacant = worker->waiting.vacant + worker->waiting.vacant_count;
     bool has_records = worker->model->network.switching.signal == RW_HOP_RECORDS;
-    uint32_t most = node->active_count > 1 ? PREFETCHED_DEPTH * node->port_count : UINT32_MAX;
+    uint32_t most = node->active_count > 1 ? RW_MAX(PREFETCHED_DEPTH * node->port_count, LEAST_PART)
+                                           : UINT32_MAX;
     for (uint32_t part; count; count -= part, arrivals += part, vacant -= part) {
         part = RW_MIN(count, most);
-        rw_prefetch_deeper(node, worker);
+        if (count > LEAST_PART)
+            rw_prefetch_deeper(node, worker);
         for (uint32_t i = 0; has_records && i < part; i++)
             rw_prefetch_hop_record(worker, arrivals[i].packet);
         if (!list_some(worker, arrivals, part, worker->calendar.start, vacant))
