@@ -3,8 +3,11 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* As one number, a comparison takes two instructions. */
 static inline bool before(rw_timed a, rw_timed b) {
-    return (a.at < b.at) | ((a.at == b.at) & (a.value < b.value));
+    __extension__ typedef __int128 wide;
+    const wide unit = (wide)1 << 64;
+    return (a.at * unit | a.value) < (b.at * unit | b.value);
 }
 
 static void sift_up(rw_timed *items, size_t place, rw_timed item) {

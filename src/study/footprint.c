@@ -21,7 +21,8 @@
 #define FLOW 400.0
 #define LOAD 60.0
 #define RANK 400.0
-#define CHANNEL 48.0
+#define CHANNEL 56.0
+#define LARGEST_SAMPLE 1e9 /* Its budget of packets limits its connections. */
 /* The data that a NIC has in flight and in queues, in bandwidth-delay products. */
 #define WINDOWS 2.0
 
@@ -138,10 +139,13 @@ uint64_t rw_footprint(const rw_model *model, const rw_run_options *options) {
            each = d.pairs * PAIR + d.ranks * RANK + d.channels * CHANNEL + 1;
     double shared = ports * (PORT + (options->record ? RECORDED_PORT : 0)) +
                     rw_pair_link_count(&model->fabric) * PAIR_LINK;
-    /* The hybrid engine also holds a log, and a sample with ports of its own. */
-    if (model->engine != RW_PACKET_ENGINE)
-        return (uint64_t)((model->engine == RW_HYBRID_ENGINE ? 2 : 1) *
-                          (each + shared + d.flows * (FLOW + links_of_a_flow(model) * LOAD)));
+    if (model->engine != RW_PACKET_ENGINE) {
+        double flows = each + shared + d.flows * (FLOW + links_of_a_flow(model) * LOAD);
+        /* The hybrid engine also holds a log, and a sample with ports and packets of its own. */
+        return (uint64_t)(model->engine == RW_HYBRID_ENGINE
+                              ? 2 * flows + fmin(packet_engine_bytes(model, &d), LARGEST_SAMPLE)
+                              : flows);
+    }
     shared += packet_engine_bytes(model, &d);
     return (uint64_t)(each + shared / (options->processes ? options->processes->count : 1));
 }

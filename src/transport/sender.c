@@ -109,6 +109,35 @@ void rw_sender_post(rw_sender *sender, rw_piece piece) {
         rw_credit_speculate(&sender->credit, &sender->limits);
 }
 
+void rw_sender_shorten(rw_sender *sender, uint64_t bytes) {
+    const rw_transport *transport = sender->limits.transport;
+    assert(bytes > 0 && bytes < transport->mtu);
+    if (sender->sending == sender->pieces.count)
+        return;
+    queued_piece whole = *piece_at(sender, sender->sending);
+    uint64_t kept = (uint64_t)(sender->next_psn - whole.first_psn) * transport->mtu + bytes;
+    if (kept >= whole.piece.bytes || !RW_RING_PUSH(&sender->pieces, queued_piece))
+        return;
+    queued_piece first = whole, rest = whole;
+    first.piece.bytes = kept;
+    first.piece.is_continued = true;
+    rest.piece.offset += kept;
+    rest.piece.bytes -= kept;
+    rest.piece.resent = 0;
+    first.end_psn = rest.first_psn = sender->next_psn + 1;
+    rest.end_psn = rest.first_psn + (int64_t)rw_packets_for(transport, rest.piece.bytes);
+    int64_t added = rest.end_psn - whole.end_psn;
+    sender->backlog += (uint64_t)added * transport->header;
+    for (uint32_t i = sender->pieces.count - 1; i > sender->sending + 1; i--) {
+        queued_piece *later = piece_at(sender, i);
+        *later = *piece_at(sender, i - 1);
+        later->first_psn += added;
+        later->end_psn += added;
+    }
+    *piece_at(sender, sender->sending) = first;
+    *piece_at(sender, sender->sending + 1) = rest;
+}
+
 RW_HOT bool limits_allow(const rw_sender *sender, bool credited) {
     const rw_limits *limits = &sender->limits;
     uint64_t next = RW_MIN(sender->backlog, rw_full_packet(limits->transport));
@@ -239,7 +268,7 @@ RW_HOT uint64_t send_data(rw_sender *sender, const rw_turn *turn, uint32_t path,
     unsigned sends = again ? RW_MIN(packet->sends + 1U, 3) : 1;
     *packet = (rw_sent_packet){
         turn->now, sender->transmissions++, payload, path & 0xfff, RW_IN_FLIGHT, sends & 3};
-    from->piece.resent += again;
+    from->piece.resent = (from->piece.resent + again) & INT32_MAX;
     sender->next_psn += !again;
     sender->sending += !again && ends_piece;
     assert(bytes <= sender->backlog);

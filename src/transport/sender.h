@@ -13,8 +13,9 @@ typedef struct {
     uint64_t id;     /* Travels in each packet. */
     uint64_t offset; /* Where these bytes lie in the message. */
     uint64_t bytes;
-    uint32_t owner;  /* For the driver; it does not travel. */
-    uint32_t resent; /* Retransmitted packets, which the sender counts. */
+    uint32_t owner;            /* For the driver; it does not travel. */
+    uint32_t resent : 31;      /* Retransmitted packets, which the sender counts. */
+    uint32_t is_continued : 1; /* rw_sender_shorten has split it from the piece that follows. */
 } rw_piece;
 
 typedef struct {
@@ -34,6 +35,8 @@ void rw_sender_fini(rw_sender *sender);
 
 /* Queues bytes to send. A lack of memory, here or later, sets `failed` and `out_of_memory`. */
 void rw_sender_post(rw_sender *sender, rw_piece piece);
+/* Makes the next new packet carry at most `bytes`, by splitting its piece behind that. */
+void rw_sender_shorten(rw_sender *sender, uint64_t bytes);
 /* The time from which rw_sender_next has a packet: 0 for now, RW_NEVER until something happens. */
 rw_time rw_sender_ready_at(const rw_sender *sender);
 

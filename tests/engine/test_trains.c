@@ -45,13 +45,22 @@ static void a_lone_flow__takes_the_time_of_its_packets(void **state) {
 /* One run's time is partly chance, so this takes the sum of several. */
 static void an_incast__takes_the_time_of_single_packets(void **state) {
     double single = 0, trains = 0;
-    for (uint32_t seed = 1; seed <= 4; seed++) {
+    for (uint32_t seed = 1; seed <= 8; seed++) {
         const trial *t = load(
             TWO_TIERS ROCE "seed: %u\njobs: [{pattern: incast, size: 100MB, gpus: 0-4}]", seed);
         single += run_in_trains(t, 1).us;
         trains += run_in_trains(t, 8).us;
     }
     assert_near(trains, single, 0.06);
+}
+
+/* Each sender gets 3 Gb/s, at which whole trains are 120 us apart, and take 14% too long. */
+static void a_wide_incast__shortens_its_trains(void **state) {
+    const trial *t = load("fabric: {hosts: 32, hosts_per_leaf: 8, spines: 8, " TIMING "}\n" ROCE
+                          "jobs: [{pattern: incast, size: 204.8MB}]");
+    outcome trains = run_in_trains(t, 12);
+    assert_near(trains.us, run_in_trains(t, 1).us, 0.09);
+    assert_int_equal(trains.counters[RW_DATA_PACKETS], 31 * 50000);
 }
 
 /* The first marks cut each of four senders to a tenth of its link, for good. */
@@ -94,13 +103,13 @@ static void a_control__hears_each_mark_at_its_packets_time(void **state) {
     assert_true(rw_use_trains(&network, 8, &arena));
     const rw_congestion_ops *hooks = network.transport.congestion;
     heard_marks *heard = rw_arena_take(&arena, hooks->state_size);
-    rw_limits limits = {.transport = &network.transport};
-    hooks->on_ack(heard, &limits, &(rw_feedback){80 * RW_US, .bytes = 8000});
-    hooks->on_ack(heard, &limits,
+    rw_sender sender = {.limits.transport = &network.transport};
+    hooks->on_ack(heard, &sender.limits, &(rw_feedback){80 * RW_US, .bytes = 8000});
+    hooks->on_ack(heard, &sender.limits,
                   &(rw_feedback){160 * RW_US, .bytes = 8000, .marked = true, .tag = 1 | 4 | 128});
-    hooks->before_send(heard, &limits, 200 * RW_US);
+    hooks->before_send(heard, &sender.limits, 200 * RW_US);
     assert_int_equal(heard->count, 2);
-    hooks->before_send(heard, &limits, 300 * RW_US);
+    hooks->before_send(heard, &sender.limits, 300 * RW_US);
     assert_int_equal(heard->count, 3);
     assert_memory_equal(heard->at, ((rw_time[]){160 * RW_US, 180 * RW_US, 230 * RW_US}),
                         3 * sizeof(rw_time));
@@ -126,7 +135,9 @@ static void the_longest_train__is_small_beside_queues_and_messages(void **state)
         const char *network, *job, *faults;
         uint32_t length;
     } cases[] = {
-        {"stack: roce", "pattern: shift, size: 1GB", "", 32 * 1024 / 4096},
+        {"stack: roce", "pattern: shift, size: 1GB", "", 400000 / 8 / 4160},
+        {"stack: roce, ecn: [1MB, 4MB], buffer: 32MB", "pattern: shift, size: 1GB", "",
+         60 * 1024 / 4096},
         {"stack: roce, ecn: [100KB, 400KB]", "pattern: shift, size: 1GB", "", 100000 / 8 / 4160},
         {"stack: roce", "collective: alltoall, size: 1MiB", "", 1024 * 1024 / 16 / 6 / 4160},
         {"stack: roce", "pattern: shift, size: 1GB", "{link: [gpu0, leaf0], kind: loss, share: 1%}",
@@ -156,7 +167,7 @@ static void a_small_workload__runs_as_single_packets(void **state) {
 static void a_larger_workload__runs_whole_in_trains(void **state) {
     const trial *t =
         run("engine: hybrid\n" TWO_TIERS ROCE "jobs: [{pattern: incast, size: 4.4GB, gpus: 0-4}]");
-    assert_int_equal(t->result.train, 3);
+    assert_int_equal(t->result.train, 5);
     assert_int_equal(t->result.counters[RW_DATA_PACKETS], 4 * rw_divide_up(4400000000, 4096));
     assert_between(time_us(t) / wire_us(4 * 4400000000, 100), 1, 1.1);
     assert_int_equal(t->diag.warning_count, 0);
@@ -164,6 +175,7 @@ static void a_larger_workload__runs_whole_in_trains(void **state) {
 
 RUN_TESTS(TEST(a_lone_flow__takes_the_time_of_its_packets),
           TEST(an_incast__takes_the_time_of_single_packets),
+          TEST(a_wide_incast__shortens_its_trains),
           TEST(a_control__hears_each_mark_at_its_packets_time),
           TEST(a_paced_sender__pays_for_every_header),
           TEST(trains_that_are_lost__count_as_all_their_packets),

@@ -5,7 +5,7 @@
 #include "transport/receiver.h"
 #include "transport/sender.h"
 
-enum { MTU = 1000, MOST_PACKETS = 1 << 17, MOST_PLACES = 1 << 14 };
+enum { MTU = 1000, QUARTER = MTU / 4, MOST_PACKETS = 1 << 17, MOST_PLACES = 1 << 16 };
 
 #define PACKET_TIME (80 * RW_NS)
 #define ONE_WAY (2 * RW_US)
@@ -13,6 +13,7 @@ enum { MTU = 1000, MOST_PACKETS = 1 << 17, MOST_PLACES = 1 << 14 };
 typedef struct {
     rw_transport transport;
     double loss, trims, marks;
+    double shortened; /* The chance that a packet is cut to a quarter, or a multiple of that. */
     rw_time jitter;
     int64_t lost_psn; /* Its first transmission is lost; 0 for none. */
     int64_t first_psn;
@@ -66,8 +67,10 @@ static void arrive(const rw_header *header, uint64_t offset) {
     rw_header reply;
     if (rw_is_for_sender(header)) {
         rw_sender_receive(&r.sender, header, NULL, r.now);
-        for (rw_piece piece; rw_sender_take_finished(&r.sender, &piece);)
-            assert_int_equal(piece.id, r.finished++);
+        for (rw_piece piece; rw_sender_take_finished(&r.sender, &piece);) {
+            assert_int_equal(piece.id, r.finished);
+            r.finished += !piece.is_continued;
+        }
         return;
     }
     if (r.transport.congestion->traits & RW_CC_RECEIVER_CREDIT)
@@ -78,7 +81,8 @@ static void arrive(const rw_header *header, uint64_t offset) {
     }
     unsigned outcome = rw_receiver_receive(&r.receiver, &r.transport, header, r.now, &reply);
     if (outcome & RW_PLACE) {
-        assert_int_equal(r.placed[offset / MTU]++, 0);
+        for (uint64_t at = offset; at == offset || at < offset + header->payload; at += QUARTER)
+            assert_int_equal(r.placed[at / QUARTER]++, 0);
         r.placed_bytes += header->payload;
     }
     if (outcome & RW_REPLY) {
@@ -105,6 +109,8 @@ static bool step(void) {
             put_on_wire(rw_pacer_statement(&r.pacer, &r.account), 0);
     } else {
         rw_header header;
+        if (r.shortened > 0 && rw_rng_unit(&r.rng) < r.shortened)
+            rw_sender_shorten(&r.sender, (uint64_t)QUARTER * (1 + rw_rng_below(&r.rng, 3)));
         uint64_t offset = rw_sender_next(&r.sender, &(rw_turn){r.now, 0, 1}, &header);
         r.resent += (header.flags & RW_RESENT) != 0;
         r.free_at = r.now + PACKET_TIME;
@@ -121,7 +127,7 @@ static double transfer(uint32_t count, uint64_t bytes) {
     r.sender.acked = r.sender.next_psn = r.receiver.expected = r.first_psn;
     rw_pacer_init(&r.pacer, &r.transport, 100e9, (rw_rng){8});
     for (uint64_t i = 0; i < count; i++)
-        rw_sender_post(&r.sender, (rw_piece){i, i * (bytes / MTU + 1) * MTU, bytes, 0, 0});
+        rw_sender_post(&r.sender, (rw_piece){i, i * (bytes / MTU + 1) * MTU, .bytes = bytes});
     while (step())
         ended = !ended && r.finished == count ? r.now : ended;
     rw_sender_fini(&r.sender);
@@ -141,6 +147,8 @@ static void every_byte__is_placed_once_on_a_bad_wire(void **state) {
         r.marks = 0.3 * rw_rng_below(&r.rng, 3);
         r.jitter = 5 * RW_US * rw_rng_below(&r.rng, 3);
         r.transport.gap_detection = rw_rng_below(&r.rng, 2);
+        r.shortened = seed % 4 ? 0 : 0.3;
+        r.transport.header = seed % 8 ? 0 : 40;
         r.first_psn = seed % 3 ? 0 : UINT32_MAX - 20; /* The numbers on the wire then wrap. */
         uint32_t count = 1 + rw_rng_below(&r.rng, 4),
                  bytes = seed % 7 ? rw_rng_below(&r.rng, 40000) : 0;

@@ -17,7 +17,8 @@ static inline uint32_t wrap(uint32_t value, uint32_t size) {
  * so unless NICs are shared it alternates between two rails, with a third to close an odd ring. */
 static uint32_t rail_into(const rw_group *group, uint32_t ring, uint32_t host) {
     uint32_t shift = host % 2 == 0 && host + 1 == group->hosts ? 2 : host % 2;
-    return group->nics_shared ? ring : (ring + shift) % group->rails;
+    uint32_t rail = ring + shift;
+    return group->nics_shared ? ring : rail < group->rails ? rail : rail % group->rails;
 }
 
 /* The order in which a ring visits a host's ranks: from `entry` upward, wrapping, with `exit` held
@@ -26,7 +27,7 @@ typedef struct {
     uint32_t start, size, entry, exit;
 } host_segment;
 
-static host_segment segment_in_host(const rw_group *group, uint32_t ring, uint32_t host) {
+static inline host_segment segment_in_host(const rw_group *group, uint32_t ring, uint32_t host) {
     host_segment p = {group->host_start[host], rw_group_host_size(group, host), 0, 0};
     if (p.size == 1)
         return p;
@@ -39,21 +40,38 @@ static host_segment segment_in_host(const rw_group *group, uint32_t ring, uint32
     return p;
 }
 
-/* A rank's index along a ring; rank_at is the inverse. */
-static uint32_t ring_index_of(const rw_group *group, uint32_t ring, uint32_t rank) {
-    host_segment p = segment_in_host(group, ring, group->host_of[rank]);
+/* Finds ranks along a ring. Successive ones are mostly in one host, so it keeps that host's order.
+ */
+typedef struct {
+    const rw_group *group;
+    uint32_t ring;
+    host_segment segment;
+} ring_walk;
+
+static inline ring_walk walk_from(const rw_group *group, uint32_t ring, uint32_t rank) {
+    return (ring_walk){group, ring, segment_in_host(group, ring, group->host_of[rank])};
+}
+
+/* The index along the ring of the rank that the walk has just begun from; rank_at is the inverse.
+ */
+static inline uint32_t ring_index_of(const ring_walk *walk, uint32_t rank) {
+    host_segment p = walk->segment;
     if (p.size == 1)
         return p.start;
-    uint32_t offset = wrap(group->position[rank] - p.start + p.size - p.entry, p.size);
+    uint32_t offset = wrap(walk->group->position[rank] - p.start + p.size - p.entry, p.size);
     uint32_t exit = wrap(p.exit + p.size - p.entry, p.size);
     return p.start + (offset == exit ? p.size - 1 : offset - (offset > exit));
 }
 
-static uint32_t rank_at(const rw_group *group, uint32_t ring, uint32_t ring_index) {
-    ring_index %= group->ranks;
+/* `ring_index` is under twice the ranks. */
+static inline uint32_t rank_at(ring_walk *walk, uint32_t ring_index) {
+    const rw_group *group = walk->group;
+    ring_index = wrap(ring_index, group->ranks);
     if (group->hosts == group->ranks)
         return ring_index;
-    host_segment p = segment_in_host(group, ring, group->host_of[group->rank_at[ring_index]]);
+    if (ring_index - walk->segment.start >= walk->segment.size)
+        *walk = walk_from(group, walk->ring, group->rank_at[ring_index]);
+    host_segment p = walk->segment;
     uint32_t offset = ring_index - p.start, exit = wrap(p.exit + p.size - p.entry, p.size);
     offset = offset == p.size - 1 ? exit : offset + (offset >= exit);
     return group->rank_at[p.start + wrap(p.entry + offset, p.size)];
@@ -104,10 +122,11 @@ static void plan(rw_schedule *s) {
 static void chain_step(const rw_schedule *s, uint32_t rank, uint32_t channel, uint32_t index,
                        rw_step *step) {
     const rw_group *group = s->group;
-    uint32_t n = group->ranks, ring_index = ring_index_of(group, channel, rank);
+    ring_walk walk = walk_from(group, channel, rank);
+    uint32_t n = group->ranks, ring_index = ring_index_of(&walk, rank);
     bool reduces = s->collective == RW_REDUCE;
-    uint32_t before = rank_at(group, channel, ring_index + (reduces ? 1 : n - 1));
-    uint32_t after = rank_at(group, channel, ring_index + (reduces ? n - 1 : 1));
+    uint32_t before = rank_at(&walk, ring_index + (reduces ? 1 : n - 1));
+    uint32_t after = rank_at(&walk, ring_index + (reduces ? n - 1 : 1));
     rw_span chunk = rw_span_part(rw_span_part((rw_span){0, s->size}, s->channels, channel),
                                  s->rounds, index / 2);
     if (index % 2 == 0 && (reduces ? before : rank) != 0)
@@ -129,14 +148,16 @@ static void step(const rw_schedule *s, uint32_t rank, uint32_t channel, uint32_t
         chain_step(s, rank, channel, index, out);
         return;
     }
-    uint32_t ring = channel % ring_count(s), ring_index = ring_index_of(group, ring, rank);
+    ring_walk walk = walk_from(group, channel % ring_count(s), rank), other_way = walk;
+    uint32_t ring_index = ring_index_of(&walk, rank);
+    uint32_t next = rank_at(&other_way, ring_index + 1), last = rank_at(&walk, ring_index + n - 1);
     uint32_t round = index / steps_per_round(s), in_round = index % steps_per_round(s);
     /* Gathering starts with a rank's own block, and reducing ends with it. */
-    uint32_t sent_index = ring_index + 2 * n - in_round - (s->collective != RW_ALLGATHER);
-    rw_step_send(out, rank_at(group, ring, ring_index + 1), channel, index,
-                 rw_chunk_of_block(s, rank_at(group, ring, sent_index), channel, round));
-    rw_step_receive(out, rank_at(group, ring, ring_index + n - 1),
-                    rw_chunk_of_block(s, rank_at(group, ring, sent_index - 1), channel, round),
+    uint32_t back = wrap(in_round + (s->collective != RW_ALLGATHER), n);
+    uint32_t sent = rank_at(&walk, ring_index + n - back);
+    uint32_t received = rank_at(&walk, ring_index + n - back - 1);
+    rw_step_send(out, next, channel, index, rw_chunk_of_block(s, sent, channel, round));
+    rw_step_receive(out, last, rw_chunk_of_block(s, received, channel, round),
                     s->collective != RW_ALLGATHER && in_round < n - 1);
 }
 
@@ -150,8 +171,8 @@ static uint64_t channel_share(const rw_schedule *s, uint64_t block, uint32_t cha
 static bool volume(const rw_schedule *s, uint32_t rank, uint32_t channel, rw_volume *out) {
     if (rw_is_exchange(s->collective) || rw_is_rooted(s->collective))
         return false;
-    uint32_t n = s->group->ranks, ring = channel % ring_count(s);
-    uint32_t next = rank_at(s->group, ring, ring_index_of(s->group, ring, rank) + 1);
+    ring_walk walk = walk_from(s->group, channel % ring_count(s), rank);
+    uint32_t n = s->group->ranks, next = rank_at(&walk, ring_index_of(&walk, rank) + 1);
     uint64_t block = s->size / n, longer = s->size % n, bytes = 0;
     uint64_t all = longer * channel_share(s, block + 1, channel) +
                    (n - longer) * channel_share(s, block, channel);

@@ -13,6 +13,9 @@
 #define LEAST_WHOLE_EFFICIENCY 0.2
 #define LEAST_EFFICIENCY 1e-7
 #define CLOSE_ENOUGH 0.01
+/* A round that closes less than this share of the difference is the last. Efficiencies that the
+ * links' rates cap would otherwise grow in every round, to no effect. */
+#define LEAST_GAIN 0.02
 
 /* A speed is taken only over this much. */
 enum { LEAST_READINGS = 4, LEAST_ROUND_TRIPS = 8 };
@@ -138,6 +141,17 @@ static bool ends_differ(const rw_sample_run *run) {
     return fabs((double)(flows - packets)) > 2 * CLOSE_ENOUGH * (double)(packets - start);
 }
 
+/* By how much the two engines' times differ in all, for the operations that ended on both. */
+static double total_difference(const rw_sample_run *run) {
+    double sum = 0;
+    for (size_t i = 0; i < run->sample.members.count; i++) {
+        const rw_curve *packets = &run->packets[i], flows = rw_flow_times(run, i);
+        if (packets->end != RW_NEVER && flows.end != RW_NEVER)
+            sum += fabs((double)(flows.end - flows.start - (packets->end - packets->start)));
+    }
+    return sum;
+}
+
 static bool list_series(const rw_sample_run *run, size_t member, rw_measurement periodic,
                         rw_findings *findings) {
     do {
@@ -175,9 +189,13 @@ static rw_status measure(rw_sample_run *run, const rw_sampling *sampling, rw_fin
                 RW_MAX(findings->span, RW_MIN(packets->end, run->stopped_at) - packets->start);
     }
     pool_efficiencies(run);
+    double difference = INFINITY;
     for (int round = 1; corrects; round++) {
         RW_TRY(rw_sample_run_flows(run, diag));
-        corrects = (round < USUAL_ROUNDS || (round < MOST_ROUNDS && ends_differ(run))) &&
+        double before = difference;
+        difference = total_difference(run);
+        corrects = difference < (1 - LEAST_GAIN) * before &&
+                   (round < USUAL_ROUNDS || (round < MOST_ROUNDS && ends_differ(run))) &&
                    refine_efficiencies(run);
     }
     for (size_t i = 0; i < run->sample.members.count; i++)

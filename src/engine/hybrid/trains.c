@@ -6,17 +6,27 @@
 #include "engine/hybrid/haste.h"
 #include "switching/buffer.h"
 #include "switching/marking.h"
+#include "transport/sender.h"
 
 enum {
-    MOST_PAYLOAD = 32 * RW_KIB,
-    LEAST_MTU = 1024,  /* With less, an incast in trains is a third or more too slow. */
-    MOST_PACKETS = 32, /* A packet's tag has a bit for the mark of each. */
+    MOST_PAYLOAD = 60 * RW_KIB, /* A header states it in 16 bits. */
+    LEAST_MTU = 1024,           /* With less, an incast in trains is a third or more too slow. */
+    MOST_PACKETS = 32,          /* A packet's tag has a bit for the mark of each. */
     /* The fewest trains that a queue holds before it marks, and that a shared buffer holds. */
     TRAINS_TO_MARK = 8,
     TRAINS_IN_BUFFER = 128,
     /* The fewest in a piece of an all-to-all. With fewer, a NIC would serve its peers one after
      * another, and not all at once. */
     TRAINS_IN_PIECE = 6,
+};
+
+/* Trains are short for CUT_ROUND_TRIPS after a mark. To bound the cost, one in SHORT_TRAIN_COST of
+ * a connection's may be, with a few in advance and a limit on those that it saves up. */
+enum {
+    CUT_ROUND_TRIPS = 20,
+    SHORT_TRAIN_COST = 4,
+    FIRST_SHORT_TRAINS = 32,
+    MOST_SHORT_TRAINS = 1024
 };
 
 /* The real control, behind hooks that turn a train's answer into those of its packets. */
@@ -32,8 +42,10 @@ typedef struct {
     rw_time gaps[2];  /* Between packets, as the two latest acknowledgements show. */
     rw_feedback next; /* For the next packet of the last marked train. */
     rw_time spacing;
-    double rate;    /* The control's own, while the limits hold a lower one; otherwise 0. */
-    uint32_t marks; /* A bit for each packet from that one on. */
+    double rate;       /* The control's own, while the limits hold a lower one; otherwise 0. */
+    rw_time marked_at; /* Its latest marked answer, or 0. */
+    int32_t savings;   /* Trains sent, less SHORT_TRAIN_COST for each short one. */
+    uint32_t marks;    /* A bit for each packet from that one on. */
 } train_state;
 
 static const train_control *control_of(const rw_limits *limits) {
@@ -61,12 +73,30 @@ static void pass_marks(void *state, rw_limits *limits, rw_time now, rw_time unti
     }
 }
 
+/* A slow train's later packets meet the queue too early, and so draw marks that the real ones would
+ * miss. While marks are coming, a train therefore holds only what half a round trip sends. */
+static void shorten_if_cut(train_state *t, rw_limits *limits, rw_time now) {
+    _Static_assert(offsetof(rw_sender, limits) == 0, "limits must lead to their sender");
+    uint32_t length = control_of(limits)->length, mtu = limits->transport->mtu / length;
+    rw_time round_trip = limits->transport->round_trip;
+    t->savings = RW_MIN(t->savings + 1, MOST_SHORT_TRAINS * SHORT_TRAIN_COST);
+    if (!t->marked_at || now - t->marked_at >= CUT_ROUND_TRIPS * round_trip ||
+        t->savings <= -FIRST_SHORT_TRAINS * SHORT_TRAIN_COST)
+        return;
+    double packets = ceil(rw_bytes_in(round_trip / 2, limits->rate) / mtu);
+    if (packets >= 1 && packets < length) {
+        t->savings -= SHORT_TRAIN_COST;
+        rw_sender_shorten((rw_sender *)limits, (uint64_t)packets * mtu);
+    }
+}
+
 /* The sender paces a train as if it had one header, so the rate leaves out the others. */
 static void before_send(void *state, rw_limits *limits, rw_time now) {
     const train_control *c = control_of(limits);
     pass_marks(state, limits, now, now);
     if (c->control->before_send)
         c->control->before_send(state, limits, now);
+    shorten_if_cut(trains_of(state, limits), limits, now);
     if (limits->rate < 1 || limits->rate >= limits->line_rate)
         return;
     double paced = rw_full_packet(limits->transport);
@@ -93,6 +123,7 @@ static void on_ack(void *state, rw_limits *limits, const rw_feedback *feedback) 
     }
     if (!feedback->marked)
         return;
+    t->marked_at = feedback->now;
     t->spacing = RW_MIN(t->gaps[0], t->gaps[1]);
     t->marks = feedback->tag >> 1;
     t->next = (rw_feedback){feedback->now + t->spacing, feedback->delay, .marked = true,

@@ -10,7 +10,7 @@
 
 /* CPU seconds, as effort.h estimates them. Trains grow until the run needs the first. It may need
  * the second, if that is no more than this share of what single packets would. */
-#define AIM 2.4
+#define AIM 1.2
 #define MOST_SECONDS 24.0
 #define MOST_SHARE 0.3
 
@@ -21,7 +21,7 @@ uint32_t rw_whole_run_train(const rw_log *log) {
         return 0;
     double singly = rw_packet_seconds(workload, mtu, MOST_SECONDS / MOST_SHARE);
     uint32_t train = (uint32_t)fmin(fmax(ceil(singly / AIM), 1), log->longest_train);
-    double most = fmin(fmax(MOST_SHARE * singly, 2 * AIM), MOST_SECONDS);
+    double most = fmin(fmax(MOST_SHARE * singly, 4 * AIM), MOST_SECONDS);
     return rw_packet_seconds(workload, train * mtu, most) <= most ? train : 0;
 }
 

@@ -13,6 +13,7 @@ typedef struct rw_channel {
     uint32_t tag_base;       /* Steps of earlier runs, so that their messages are told apart. */
     uint32_t peer, pair;     /* The last rank sent to, and that pair's index in the partition. */
     uint32_t unacknowledged; /* Messages in flight. */
+    uint32_t paused_step; /* Its index in the partition's `steps` while it waits to begin, or 0. */
     bool needs_step_latency; /* The next send begins a step, so software time comes first. */
     bool throttled;          /* It waits because the schedule's window of messages is full. */
     bool is_awaited; /* It receives sums, and the channel before it waits for one to send more. */
@@ -151,6 +152,24 @@ static bool awaits_sum(const rw_call *call, rw_channel *channel, const rw_step *
     return sums->is_awaited;
 }
 
+/* Waits until `at` with the step in hand, which is cheaper to keep than to compute again. */
+static void pause_until(rw_partition *partition, uint32_t channel_index, const rw_step *step,
+                        rw_time at) {
+    uint32_t index = rw_pool_take(&partition->steps, sizeof *step);
+    if (index)
+        *RW_POOL_AT(&partition->steps, rw_step, index) = *step;
+    partition->out_of_memory |= !index;
+    partition->runner->channels[channel_index].paused_step = index;
+    rw_partition_wake(partition, at, RW_WAKE_CHANNEL, channel_index);
+}
+
+static rw_step resume(rw_partition *partition, rw_channel *channel) {
+    rw_step step = *RW_POOL_AT(&partition->steps, rw_step, channel->paused_step);
+    rw_pool_give(&partition->steps, channel->paused_step, sizeof step);
+    channel->paused_step = 0;
+    return step;
+}
+
 void rw_channel_run(rw_partition *partition, uint32_t channel_index, rw_time now) {
     const rw_runner *runner = partition->runner;
     rw_channel *channel = &runner->channels[channel_index];
@@ -159,8 +178,10 @@ void rw_channel_run(rw_partition *partition, uint32_t channel_index, rw_time now
     rw_time latency = runner->workload->step_latency;
     for (; channel->step < call->schedule.steps; channel->step++) {
         rw_step step =
-            rw_schedule_step(&call->schedule, channel->participant - call->first_participant,
-                             channel_index - participant->first_channel, channel->step);
+            channel->paused_step
+                ? resume(partition, channel)
+                : rw_schedule_step(&call->schedule, channel->participant - call->first_participant,
+                                   channel_index - participant->first_channel, channel->step);
         if (channel->is_awaited) {
             channel->is_awaited = false;
             rw_partition_wake(partition, now, RW_WAKE_CHANNEL, channel_index - 1);
@@ -168,14 +189,14 @@ void rw_channel_run(rw_partition *partition, uint32_t channel_index, rw_time now
         if (step.to != RW_NONE) {
             if (channel->needs_step_latency && latency) {
                 channel->needs_step_latency = false;
-                rw_partition_wake(partition, now + latency, RW_WAKE_CHANNEL, channel_index);
+                pause_until(partition, channel_index, &step, now + latency);
                 return;
             }
             rw_time ready = runner->clocks ? rw_next_turn(&runner->clocks[channel_index],
                                                           &call->pacing, channel->step)
                                            : 0;
             if (ready > now) {
-                rw_partition_wake(partition, ready, RW_WAKE_CHANNEL, channel_index);
+                pause_until(partition, channel_index, &step, ready);
                 return;
             }
             channel->throttled =

@@ -64,6 +64,7 @@ void rw_runner_free(rw_runner *runner) {
         free(runner->partitions[i].pairs.items);
         free(runner->partitions[i].ready.items);
         free(runner->partitions[i].held.items);
+        free(runner->partitions[i].steps.items);
     }
     free(runner->partitions);
     free(runner->partition_of_host);

@@ -88,6 +88,7 @@ RW_HOT bool rank_by_short_keys(const bucket *b, int32_t lanes) {
         uint32_t key = (offset - b->earliest) << b->tie_bits | tie >> (32 - b->tie_bits);
         keys[i] = (int32_t)(key | -(uint32_t)(i >= count)) & INT32_MAX;
     }
+    __asm__("" : "+m"(keys)); /* Or the compiler fears that the loop reads past the lanes. */
     for (const int32_t *four = keys; four < keys + count; four += FEW)
 #pragma GCC unroll 8
         for (int32_t lane = 0; lane < lanes; lane++)

@@ -1,5 +1,6 @@
 /* The slow path of rw_transmit, for a port that stamps in-band telemetry, spends link credit, sends
  * trains or records followed flows, or whose cable has loss or faults. No other comes here. */
+#include "base/clones.h"
 #include "engine/packet/core/observer.h"
 
 /* Link-level retry gives a frame up after this many replays. */
@@ -27,6 +28,8 @@ static void stamp(rw_worker *worker, const rw_switch_port *port, double port_rat
     own->sent_bytes =
         alone ? port->tx.sent_bytes : own->sent_bytes + header->payload + worker->header;
     rw_measure_tenants(switching, tenants, now);
+    if (switching->signal == RW_TELEMETRY_PROBES && header->kind != RW_SURVEY)
+        return;
     double rate = rw_tenant_capacity(switching, tenants, header->tenant, port_rate);
     uint64_t queued = alone ? port->data_bytes : own->queued_bytes;
     double delay = rw_transfer_ps((double)queued, rate), utilisation = own->rate / rate;
@@ -36,7 +39,7 @@ static void stamp(rw_worker *worker, const rw_switch_port *port, double port_rat
     else if (switching->signal == RW_CSIG)
         header->tag = rw_tag_worsen(header->tag, wants_utilisation ? 0 : delay,
                                     wants_utilisation ? utilisation : 0);
-    else if (header->kind == RW_SURVEY)
+    else
         header->tag = rw_tag_worsen(header->tag, delay, utilisation);
 }
 
@@ -80,8 +83,8 @@ static inline void propagate_train(rw_worker *worker, rw_transmitter *tx, const 
     tx->free_at = end;
 }
 
-static __attribute__((noinline)) void transmit_train(rw_worker *worker, rw_transmitter *tx,
-                                                     const rw_packet *train, rw_time start) {
+static RW_CLONED void transmit_train(rw_worker *worker, rw_transmitter *tx, const rw_packet *train,
+                                     rw_time start) {
     uint32_t packets = packets_in(worker, tx->kind, &train->header);
     if (tx->kind->counts_trains)
         count_packets(worker, &train->header, packets);
@@ -172,8 +175,10 @@ __attribute__((noinline)) void rw_transmit_slow_path(rw_worker *worker, rw_trans
                                                      const rw_packet *original, rw_time start) {
     const rw_port_kind *kind = tx->kind;
     if (!kind->only_records_hops || rw_is_link_frame(original)) {
-        (kind->train_mtu && !kind->impaired ? transmit_train : transmit_any)(worker, tx, original,
-                                                                             start);
+        if (kind->train_mtu && !kind->impaired)
+            transmit_train(worker, tx, original, start);
+        else
+            transmit_any(worker, tx, original, start);
         return;
     }
     const rw_switch_port *port = (const rw_switch_port *)tx;

@@ -150,7 +150,7 @@ static __attribute__((noinline)) void dispatch_pieces(rw_host_group *host_group,
         uint64_t most = piece_bytes(network, connection, transfer->message.bytes),
                  bytes = RW_MIN(left, most);
         rw_sender_post(&pair->sender, (rw_piece){transfer->message.id, transfer->dispatched, bytes,
-                                                 connection->head, 0});
+                                                 .owner = connection->head});
         rw_nic_schedule(host_group, pair);
         transfer->dispatched += bytes;
         if (bytes < left)
@@ -204,7 +204,7 @@ void rw_connection_receive(rw_host_group *host_group, rw_nic *nic, const rw_head
     for (rw_piece piece; rw_sender_take_finished(&pair->sender, &piece);) {
         rw_transfer *transfer = count_resent(host_group, &piece);
         assert(transfer->pieces > 0);
-        if (--transfer->pieces)
+        if (piece.is_continued || --transfer->pieces)
             continue;
         if (rw_finish_transfer(host_group, piece.owner)) {
             close_connection(host_group, pair->connection);
