@@ -31,10 +31,15 @@ static void describe_failure(const rw_result *result, const rw_failure *first, c
     rw_excess_cache_free(&cache);
     uint32_t worst = 0;
     rw_append_device(text, fabric, "retries exhausted: ", first->from);
-    rw_append_device(text, fabric, " heard nothing from ", first->to);
-    rw_append(text, RW_MESSAGE_BYTES, " after a timeout of %s and %u retries, and gave up at %s",
-              rw_spell_time(transport->timeout).text, transport->retries,
-              rw_spell_time(first->at).text);
+    if (first->is_livelocked) {
+        rw_append_device(text, fabric, " had answers from ", first->to);
+        rw_append(text, RW_MESSAGE_BYTES, " but lost the same packet each time that it resent it");
+    } else {
+        rw_append_device(text, fabric, " heard nothing from ", first->to);
+        rw_append(text, RW_MESSAGE_BYTES, " after a timeout of %s and %u retries",
+                  rw_spell_time(transport->timeout).text, transport->retries);
+    }
+    rw_append(text, RW_MESSAGE_BYTES, ", and gave up at %s", rw_spell_time(first->at).text);
     if (RW_MAX(first->from, first->to) >= fabric->nics)
         rw_append(text, RW_MESSAGE_BYTES,
                   "; their cable is in a SHARP tree, which is not rerouted");

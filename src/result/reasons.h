@@ -10,14 +10,16 @@ typedef enum { RW_RAN_OUT, RW_INTERRUPTED, RW_OUT_OF_TIME } rw_ending;
 /* A job's connections that ran out of retries. `at`, `from` and `to` are of the first. */
 typedef struct {
     rw_time at, last_at;
-    uint32_t from, to; /* NICs. */
-    uint64_t count;    /* How many connections failed; 0 if none did. */
+    uint32_t from, to;      /* NICs. */
+    uint64_t count;         /* How many connections failed; 0 if none did. */
+    uint64_t is_livelocked; /* A flag, which is wide so that no padding is sent. */
 } rw_failure;
 
-static inline void rw_note_failure(rw_failure *first, rw_time at, uint32_t from, uint32_t to) {
+static inline void rw_note_failure(rw_failure *first, rw_time at, uint32_t from, uint32_t to,
+                                   bool is_livelocked) {
     first->last_at = RW_MAX(first->last_at, at);
     if (!first->count++ || at < first->at || (at == first->at && from < first->from))
-        *first = (rw_failure){at, first->last_at, from, to, first->count};
+        *first = (rw_failure){at, first->last_at, from, to, first->count, is_livelocked};
 }
 
 /* Appends `before` and a device's name to `text`, which has RW_MESSAGE_BYTES. */

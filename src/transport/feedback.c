@@ -164,5 +164,6 @@ void rw_sender_on_timer(rw_sender *sender, rw_time now) {
     if (for_loss <= now || (for_loss == RW_NEVER && sender->limits.in_flight && !sender->lost))
         rw_sender_reject(sender, RW_BAD_DEADLINE);
     rw_time for_credit = watch_credit(sender, now);
+    sender->failed |= rw_sender_is_livelocked(sender);
     sender->deadline = sender->failed ? RW_NEVER : RW_MIN(for_loss, for_credit);
 }

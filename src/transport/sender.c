@@ -232,6 +232,8 @@ static rw_sent_packet *take_lost(rw_sender *sender, int64_t *psn) {
         ++*psn;
     sender->lost_from = *psn + 1;
     sender->lost--;
+    sender->resent_in_vain = sender->resent_from == sender->acked ? sender->resent_in_vain + 1 : 1;
+    sender->resent_from = sender->acked;
     return rw_sent_packet_at(sender, *psn);
 }
 

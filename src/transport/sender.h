@@ -74,6 +74,15 @@ static inline bool rw_sender_is_idle(const rw_sender *sender) {
     return !sender->pieces.count;
 }
 
+/* Whether it has resent all that is outstanding thousands of times, and never got the oldest packet
+ * through. Its receiver may answer all the while, so the retry limit would never end that. */
+static inline bool rw_sender_is_livelocked(const rw_sender *sender) {
+    enum { MOST_ROUNDS = 2000, LEAST_ROUND = 64 };
+    return sender->resent_from == sender->acked && sender->silent_timeouts < MOST_ROUNDS / 2 &&
+           sender->resent_in_vain >
+               (uint64_t)MOST_ROUNDS * RW_MAX(sender->sent_packets.count, LEAST_ROUND);
+}
+
 /* The rest is shared by sender.c and feedback.c. */
 
 /* Stops a sender whose mechanism broke a rule, given as an RW_BAD_ bit. */

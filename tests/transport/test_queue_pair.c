@@ -5,7 +5,7 @@
 #include "transport/receiver.h"
 #include "transport/sender.h"
 
-enum { MTU = 1000, QUARTER = MTU / 4, MOST_PACKETS = 1 << 17, MOST_PLACES = 1 << 16 };
+enum { MTU = 1000, QUARTER = MTU / 4, MOST_PACKETS = 1 << 19, MOST_PLACES = 1 << 16 };
 
 #define PACKET_TIME (80 * RW_NS)
 #define ONE_WAY (2 * RW_US)
@@ -15,7 +15,8 @@ typedef struct {
     double loss, trims, marks;
     double shortened; /* The chance that a packet is cut to a quarter, or a multiple of that. */
     rw_time jitter;
-    int64_t lost_psn; /* Its first transmission is lost; 0 for none. */
+    int64_t lost_psn;           /* Its first transmission is lost; 0 for none. */
+    int64_t always_trimmed_psn; /* 0 for none. */
     int64_t first_psn;
     rw_rng rng;
 
@@ -52,7 +53,8 @@ static void put_on_wire(rw_header header, uint64_t offset) {
         (is_data && r.lost_psn && header.psn == r.lost_psn && !(header.flags & RW_RESENT)))
         return;
     header.flags |= is_data && rw_rng_unit(&r.rng) < r.marks ? RW_MARKED : 0;
-    if (is_data && rw_rng_unit(&r.rng) < r.trims) {
+    if (is_data && (rw_rng_unit(&r.rng) < r.trims ||
+                    (r.always_trimmed_psn && header.psn == r.always_trimmed_psn))) {
         header.kind = RW_TRIMMED;
         header.payload = 0;
     }
@@ -159,6 +161,15 @@ static void every_byte__is_placed_once_on_a_bad_wire(void **state) {
     }
 }
 
+/* Each of its copies draws a NACK, so the receiver is never silent. */
+static void a_packet_that_is_always_lost__fails_the_sender(void **state) {
+    set_up("none", "selective");
+    r.always_trimmed_psn = 3;
+    transfer(1, 10000);
+    assert_true(r.sender.failed && r.sender.acked == 3);
+    assert_between(r.resent, 2000 * 64, 2000 * 64 + 1000);
+}
+
 /* 10,000 full packets in twenties, and one more for the tail. */
 static void ack_interval__is_honoured_to_the_end(void **state) {
     set_up("none", "go-back-n");
@@ -220,7 +231,8 @@ static void retry_limit__ends_a_dead_connection(void **state) {
     assert_int_equal(r.now, 8 * RW_MS);
 }
 
-RUN_TESTS(TEST(every_byte__is_placed_once_on_a_bad_wire),
+RUN_TESTS(TEST(a_packet_that_is_always_lost__fails_the_sender),
+          TEST(every_byte__is_placed_once_on_a_bad_wire),
           TEST(ack_interval__is_honoured_to_the_end),
           TEST(window_below_the_ack_interval__needs_no_timeout),
           TEST(go_back_n__resends_all_after_the_gap),

@@ -76,6 +76,8 @@ typedef struct rw_sender {
     /* Each port's first timeout since its last answer, or 0. NULL with one port. */
     rw_time *port_silent_since;
     const struct rw_sender_calls *calls; /* See recovery.h. */
+    int64_t resent_from;                 /* `acked` at the latest resend. */
+    uint64_t resent_in_vain;             /* The resends since `acked` last moved. */
 } rw_sender;
 
 /* The wire bytes that the window has room for, beyond those sent or waiting. May be negative. */

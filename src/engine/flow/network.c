@@ -223,7 +223,7 @@ void rw_network_on_retry(rw_network *network, uint32_t number) {
         network->busy--;
         rw_note_failure(&network->failures[source->job], network->event_list.now,
                         source->task.profile->failing_nics[0],
-                        source->task.profile->failing_nics[1]);
+                        source->task.profile->failing_nics[1], false);
         return;
     }
     resume(network, source);

@@ -187,7 +187,7 @@ static uint64_t packets_sent(const rw_simulation *sim) {
     return RW_MAX(count_of(sim, RW_DATA_PACKETS), count_of(sim, RW_RETRANSMITTED) / 4);
 }
 
-/* Runs only the windows that end by `limit`, so that a flow can still be posted in the window that
+/* Runs only the rounds that end by `limit`, so that a flow can still be posted in the window that
  * holds it. A run without a limit also ends, since every wait has a timer and retries are
  * finite. */
 static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_diag *diag) {

@@ -5,7 +5,7 @@
  * node can therefore run a window alone: it sorts its inbox, handles the arrivals in order, and
  * writes what it sends into its neighbours' later inboxes. (These windows of time have nothing to
  * do with a sender's congestion window.) Each thread runs one worker, which owns a fixed set of
- * nodes. The workers synchronize after each window, and that is a round.
+ * nodes. The workers synchronize between rounds, each a window or half of one.
  *
  * The main files, in the order of a packet's life:
  *

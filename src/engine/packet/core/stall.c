@@ -44,7 +44,8 @@ bool rw_find_stall_facts(const rw_simulation *sim, rw_stall_facts *facts) {
                                 pair->nic->number,
                                 pair->sender.connection & RW_TREE_CONNECTION
                                     ? rw_peer_device(fabric, pair->nic->first_port)
-                                    : pair->to);
+                                    : pair->to,
+                                connection->is_livelocked);
         }
     for (size_t i = 0; i < fabric->switches.count; i++)
         rw_aggregator_note_failures(&sim->switches[i], fabric, facts->failures);
@@ -68,7 +69,7 @@ void rw_merge_stall_facts(rw_stall_facts *facts, const rw_model *model, rw_pack_
         RW_TAKE(buffer, part);
         if (!part.count)
             continue;
-        rw_note_failure(all, part.at, part.from, part.to);
+        rw_note_failure(all, part.at, part.from, part.to, part.is_livelocked);
         all->count += part.count - 1;
         all->last_at = RW_MAX(all->last_at, part.last_at);
     }

@@ -233,6 +233,8 @@ void rw_connection_on_timer(rw_host_group *host_group, uint64_t key, rw_time set
     if (pair->sender.limits.transport->balance->probe)
         rw_probe_paths(host_group, pair);
     if (pair->sender.failed) {
+        if (pair->connection->failed_at == RW_NEVER)
+            pair->connection->is_livelocked = rw_sender_is_livelocked(&pair->sender);
         pair->connection->failed_at = RW_MIN(pair->connection->failed_at, host_group->now);
         host_group->worker->last_activity =
             RW_MAX(host_group->worker->last_activity, host_group->now);

@@ -10,7 +10,8 @@ typedef struct rw_connection {
     uint32_t next;       /* The queue pair that takes the next piece, if costs are equal. */
     uint32_t head, tail; /* The queue of transfers that have bytes still to dispatch. */
     uint32_t job;
-    rw_time failed_at; /* When a queue pair first ran out of retries, or RW_NEVER. */
+    bool is_livelocked; /* The first queue pair that failed was. */
+    rw_time failed_at;  /* When a queue pair first ran out of retries, or RW_NEVER. */
     rw_queue_pair *pairs[];
 } rw_connection;
 

@@ -295,7 +295,8 @@ void rw_aggregator_note_failures(const rw_switch_node *node, const rw_fabric *fa
         for (uint32_t i = 0; s && i < s->children + s->has_parent; i++)
             if (s->branches[i].failed_at != RW_NEVER)
                 rw_note_failure(&failures[s->call->job], s->branches[i].failed_at, node->device,
-                                rw_peer_device(fabric, node->first_port + s->branches[i].port));
+                                rw_peer_device(fabric, node->first_port + s->branches[i].port),
+                                false);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Runs a switch for one window: hands each arrival to a port (queues.h), to GSE or to SHARP. A busy
+/* Runs a switch for one round: hands each arrival to a port (queues.h), to GSE or to SHARP. A busy
  * plain switch is run by batch.c instead. */
 #include <assert.h>
 #include <stdlib.h>
@@ -153,7 +153,7 @@ RW_HOT bool may_send_early(const rw_switch_context *ctx, const rw_arrival *arriv
     return !has_frame && (uint64_t)count * ctx->worker->header < ctx->node->least_queue_limit;
 }
 
-/* Runs one window. It is inlined into each of the functions below with constant flags, so that
+/* Runs one round. It is inlined into each of the functions below with constant flags, so that
  * each keeps only the branches that it needs. */
 RW_HOT rw_time run_as(rw_switch_context ctx, bool has_policy, bool runs_gse, bool lossless,
                       bool coupled, const rw_arrival *arrivals, uint32_t count) {

@@ -113,7 +113,7 @@ static inline size_t rw_switch_list_words(size_t ports) {
 void rw_switch_init(rw_switch_node *node, const rw_model *model, uint32_t device,
                     rw_switch_port *ports, uint32_t *lists);
 void rw_switch_free(rw_switch_node *node);
-/* Runs the current window with arrivals from rw_sort_and_route, and returns when the switch
+/* Runs the current round with arrivals from rw_sort_and_route, and returns when the switch
  * next has work of its own. */
 rw_time rw_switch_run(rw_switch_node *node, rw_worker *worker, const rw_arrival *arrivals,
                       uint32_t count);
