@@ -13,9 +13,9 @@
 
 #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__clang__) && \
     !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-#define RW_CLONED __attribute__((noinline, target_clones("arch=x86-64-v3", "default")))
+#define RW_CLONED __attribute__((noinline, hot, target_clones("arch=x86-64-v3", "default")))
 #define RW_CLONED_WIDE \
-    __attribute__((noinline, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+    __attribute__((noinline, hot, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define RW_CLONED_WIDE __attribute__((noinline))
 #define RW_CLONED __attribute__((noinline))

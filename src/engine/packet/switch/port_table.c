@@ -40,10 +40,12 @@ void rw_make_port_table(rw_switch_node *node, rw_worker *worker) {
     uint32_t first = nics, end = 0;
     for (uint32_t nic = 0; nic < nics; nic++) {
         const rw_destination *to = &routes->destinations[nic];
-        const uint32_t *group = rw_routes_group(routes, forwarding, to->edge);
-        known_entry = group == known ? known_entry : entry_for_group(group);
-        known = group;
-        entries[nic] = group[0] ? known_entry : entry_for_last_hop(node, to);
+        if (!nic || to->edge != to[-1].edge) {
+            const uint32_t *group = rw_routes_group(routes, forwarding, to->edge);
+            known_entry = group == known ? known_entry : entry_for_group(group);
+            known = group;
+        }
+        entries[nic] = known[0] ? known_entry : entry_for_last_hop(node, to);
         if (entries[nic] != default_entry) {
             first = RW_MIN(first, nic);
             end = nic + 1;
