@@ -202,6 +202,7 @@ static void time_lone_flows(bound_finder *f) {
 }
 
 static lone_flow lone_flow_at(const bound_finder *f, size_t index) {
+    assert(f->lone_flows);
     return f->without_delays ? (lone_flow){.sending = f->lone_flows[index].sending}
                              : f->lone_flows[index];
 }

@@ -18,6 +18,7 @@ static inline uint32_t wrap(uint32_t value, uint32_t size) {
 static uint32_t rail_into(const rw_group *group, uint32_t ring, uint32_t host) {
     uint32_t shift = host % 2 == 0 && host + 1 == group->hosts ? 2 : host % 2;
     uint32_t rail = ring + shift;
+    assert(group->rails > 0);
     return group->nics_shared ? ring : rail < group->rails ? rail : rail % group->rails;
 }
 
