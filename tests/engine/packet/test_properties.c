@@ -1,6 +1,6 @@
 /* Seeded random scenarios, on both engines. Each must end, deliver every byte, keep to its bound
- * and its links' rates, and give the same bytes on several threads, with tiers leapfrogging, and
- * from its resolved scenario. SCENARIOS=N tries more. */
+ * and its links' rates, and give the same bytes on several threads, in batches and half windows,
+ * and from its resolved scenario. SCENARIOS=N tries more. */
 #include "support.h"
 
 enum { TEXT_BYTES = 4096, USUAL_SCENARIOS = 250 };

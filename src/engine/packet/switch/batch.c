@@ -27,7 +27,7 @@ RW_HOT bool list_some(rw_worker *worker, const rw_arrival *arrivals, size_t coun
         uint32_t bytes = packet->header.payload + header;
         w->since = start + packet->offset;
         w->packet = *packet;
-        w->packet.offset = (uint32_t)(uintptr_t)a; /* Its place, for control_wins_tie. */
+        w->packet.offset = (uint32_t)(uintptr_t)a; /* Its place, for control_goes_first. */
         w->bytes_ahead = ahead;
         intake->bytes = ahead + bytes;
         *intake->link = index;
