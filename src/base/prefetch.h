@@ -23,4 +23,41 @@ static inline __attribute__((always_inline)) void rw_prefetch_object(const void 
     __builtin_prefetch((const char *)start + bytes - 1);
 }
 
+/* Lines to prefetch a few at a time, between other work. A processor has only about two dozen
+ * fetches under way. A longer burst stalls it, and it drops some. RW_LINES_AT_ONCE null pointers
+ * follow `end`. */
+typedef struct {
+    const void **next, **end;
+} rw_line_list;
+
+enum { RW_LINES_AT_ONCE = 8 };
+
+/* As rw_prefetch, but onto the list if there is one. */
+static inline __attribute__((always_inline)) void
+rw_prefetch_later(rw_line_list *list, const void *start, size_t bytes) {
+    if (!list) {
+        rw_prefetch(start, bytes);
+        return;
+    }
+#pragma GCC unroll 12
+    for (size_t at = 0; at < bytes; at += RW_CACHE_LINE)
+        *list->end++ = (const char *)start + at;
+}
+
+static inline __attribute__((always_inline)) void
+rw_prefetch_object_later(rw_line_list *list, const void *start, size_t bytes) {
+    rw_prefetch_later(list, start, bytes);
+    rw_prefetch_later(list, (const char *)start + bytes - 1, 1);
+}
+
+/* Prefetches the next few lines, if any are left. */
+static inline __attribute__((always_inline)) void rw_prefetch_listed(rw_line_list *list) {
+    if (list->next >= list->end)
+        return;
+#pragma GCC unroll 8
+    for (int i = 0; i < RW_LINES_AT_ONCE; i++)
+        __builtin_prefetch(list->next[i]);
+    list->next += RW_LINES_AT_ONCE;
+}
+
 #endif

@@ -371,19 +371,19 @@ uint64_t rw_sender_next_new_data(rw_sender *sender, const rw_turn *turn, rw_head
     return next_packet(sender, turn, true, header);
 }
 
-static void prefetch_sent_packet(const rw_sender *sender, uint32_t index) {
-    rw_prefetch(RW_RING_AT(&sender->sent_packets, rw_sent_packet, index), 1);
+static void prefetch_sent_packet(const rw_sender *sender, uint32_t index, rw_line_list *list) {
+    rw_prefetch_later(list, RW_RING_AT(&sender->sent_packets, rw_sent_packet, index), 1);
 }
 
-void rw_sender_prefetch(const rw_sender *sender) {
+void rw_sender_prefetch(const rw_sender *sender, rw_line_list *list) {
     if (!sender->sent_packets.count)
         return;
-    rw_prefetch_object(piece_at(sender, sender->sending), sizeof(queued_piece));
+    rw_prefetch_object_later(list, piece_at(sender, sender->sending), sizeof(queued_piece));
     for (uint32_t i = 0; i < RW_MIN(sender->sending, 2); i++)
-        rw_prefetch_object(piece_at(sender, i), sizeof(queued_piece));
+        rw_prefetch_object_later(list, piece_at(sender, i), sizeof(queued_piece));
     for (uint32_t line = 0; line < LINES_AHEAD; line++) {
-        prefetch_sent_packet(sender, sender->sent_packets.count + line * PACKETS_PER_LINE);
-        prefetch_sent_packet(sender, line * PACKETS_PER_LINE);
+        prefetch_sent_packet(sender, sender->sent_packets.count + line * PACKETS_PER_LINE, list);
+        prefetch_sent_packet(sender, line * PACKETS_PER_LINE, list);
     }
 }
 
@@ -391,7 +391,7 @@ void rw_sender_prefetch_for_answer(const rw_sender *sender, const rw_header *ans
     uint32_t end = RW_MIN(answer->psn - (uint32_t)sender->acked + 2 * PACKETS_PER_LINE,
                           sender->sent_packets.count);
     for (uint32_t i = end - RW_MIN(end, ANSWERED_PACKETS); i < end; i += PACKETS_PER_LINE)
-        prefetch_sent_packet(sender, i);
+        prefetch_sent_packet(sender, i, NULL);
 }
 
 static bool take_oldest(rw_sender *sender, rw_piece *piece) {

@@ -61,8 +61,9 @@ bool rw_sender_probe_path(rw_sender *sender, uint32_t port, rw_time now, rw_head
 void rw_sender_receive(rw_sender *sender, const rw_header *header, const rw_hops *hops,
                        rw_time now);
 void rw_sender_on_timer(rw_sender *sender, rw_time now);
-/* Prefetches the memory that the next packets will touch, or that an answer will. */
-void rw_sender_prefetch(const rw_sender *sender);
+/* Prefetches the memory that the next packets will touch, or that an answer will. `list` is as
+ * in rw_prefetch_later. */
+void rw_sender_prefetch(const rw_sender *sender, rw_line_list *list);
 void rw_sender_prefetch_for_answer(const rw_sender *sender, const rw_header *answer);
 /* Takes the oldest piece if all of it is acknowledged. */
 bool rw_sender_take_finished(rw_sender *sender, rw_piece *piece);

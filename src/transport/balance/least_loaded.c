@@ -26,6 +26,8 @@ static double by_work_requests(const rw_sender *sender) {
  * acknowledgement. A path that has gone silent gets nothing. */
 static bool has_room(const rw_sender *sender) {
     const rw_limits *limits = &sender->limits;
+    if (outstanding(sender) >= limits->window + SMALL_PIECE_BYTES)
+        return false;
     double most = rw_max_window(limits, limits->transport->round_trip);
     double window = RW_MIN(limits->window, most);
     return !sender->silent_timeouts && outstanding(sender) < window + SMALL_PIECE_BYTES;

@@ -219,8 +219,15 @@ static rw_path_event silent_loss(const rw_sender *sender) {
     return sender->limits.transport->balance->probe ? RW_PATH_TIMEOUT : RW_PATH_LOST;
 }
 
-/* Spraying reorders packets by up to about a window, so only a wider gap is a loss. A probe that
- * met no queue proves that what left well before it will not come. */
+/* Spraying reorders packets by up to about a window, so only a wider gap is a loss. */
+static bool is_wide_gap(const rw_limits *limits, int32_t packets) {
+    if (packets < LEAST_GAP_PACKETS)
+        return false;
+    double window = RW_MIN(1.5 * limits->window, rw_max_window(limits, limits->base_rtt));
+    return packets >= window / limits->transport->mtu;
+}
+
+/* A probe that met no queue proves that what left well before it will not come. */
 static void detect_gaps(rw_sender *sender, const rw_header *header, rw_time now) {
     selective *s = sender->recovery_state;
     const rw_limits *limits = &sender->limits;
@@ -229,15 +236,14 @@ static void detect_gaps(rw_sender *sender, const rw_header *header, rw_time now)
         rw_time round_trip = probe_round_trip(header, now);
         lost_before = round_trip < limits->base_rtt + slack ? now - round_trip - slack : 0;
     }
-    double window = RW_MIN(1.5 * limits->window, rw_max_window(limits, limits->base_rtt));
-    double gap = RW_MAX(window / limits->transport->mtu, LEAST_GAP_PACKETS);
     rw_time patience = limits->transport->gap_patience;
     rw_time old_before = patience ? now - patience - 2 * sender->smoothed_rtt : RW_NEVER;
     int64_t psn = 0;
     uint64_t lost_bytes = 0;
     for (const rw_sent_packet *oldest;
          (oldest = oldest_in_flight(sender, &psn)) && oldest->sent_at < old_before;) {
-        if ((int32_t)(s->newest_acked - oldest->order) < gap && oldest->sent_at >= lost_before)
+        if (!is_wide_gap(limits, (int32_t)(s->newest_acked - oldest->order)) &&
+            oldest->sent_at >= lost_before)
             break;
         rw_report_path(sender, oldest->path, silent_loss(sender), now);
         lost_bytes += rw_mark_lost(sender, psn);

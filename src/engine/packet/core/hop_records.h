@@ -34,6 +34,13 @@ static inline rw_hops *rw_hops_at(const rw_hop_records *store, uint32_t tag) {
     return RW_POOL_AT(&store->pool, rw_hops, rw_hops_index(tag));
 }
 
+/* Switches write only their own record, so the count is filled in here. */
+static inline const rw_hops *rw_hops_read(const rw_hop_records *store, uint32_t tag) {
+    rw_hops *hops = rw_hops_at(store, tag);
+    hops->count = tag >> RW_HOPS_INDEX_BITS;
+    return hops;
+}
+
 /* Returns a tag with room for records and none yet, or 0 when memory is short. */
 static inline uint32_t rw_hops_take(rw_hop_records *store) {
     enum { AHEAD = 8 };
@@ -57,9 +64,7 @@ static inline uint32_t rw_hops_add(rw_hop_records *store, uint32_t tag, rw_hop h
     if (!tag)
         return 0;
     uint32_t count = RW_MIN((tag >> RW_HOPS_INDEX_BITS) + 1, RW_MAX_HOPS);
-    rw_hops *hops = rw_hops_at(store, tag);
-    hops->count = count;
-    hops->hops[count - 1] = hop;
+    rw_hops_at(store, tag)->hops[count - 1] = hop;
     return count << RW_HOPS_INDEX_BITS | rw_hops_index(tag);
 }
 

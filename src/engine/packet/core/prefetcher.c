@@ -40,28 +40,29 @@ static void fetch_for_arrivals(const rw_host_group *host_group, const rw_inbox *
         rw_sender_prefetch_for_answer(&host_group->last_pair->sender, answer);
 }
 
-/* Hosts read the records that ACKs bring back, and switches add to those of data. A switch with
- * many arrivals fetches its own. */
-static void fetch_hop_records(const rw_worker *worker, const rw_inbox *inbox, bool is_host) {
-    for (uint32_t i = 0; i < inbox->count; i++) {
+/* Hosts read the records that ACKs bring back. */
+RW_HOT void fetch_answers_records(const rw_worker *worker, const rw_inbox *inbox,
+                                  rw_line_list *list) {
+    for (uint32_t i = 0; i < RW_MIN(inbox->count, HOST_PACKETS); i++) {
         const rw_header *header = &inbox->items[i].header;
-        uint32_t tag = header->tag & -(uint32_t)(rw_is_for_sender(header) == is_host);
-        rw_prefetch(rw_hops_at(&worker->hop_records, tag), sizeof(rw_hops));
+        rw_prefetch_later(list, rw_hops_at(&worker->hop_records, header->tag), TWO_LINES);
+        list->end -= (size_t)2 * !rw_is_for_sender(header); /* A branch would be mispredicted. */
     }
 }
 
-RW_HOT void fetch_pair(const rw_queue_pair *pair, int stage) {
+RW_HOT void fetch_pair(const rw_queue_pair *pair, int stage, rw_line_list *list) {
     if (stage == 3)
-        rw_prefetch_object(pair, sizeof *pair + USUAL_STATE_BYTES);
+        rw_prefetch_object_later(list, pair, sizeof *pair + USUAL_STATE_BYTES);
     else if (pair)
-        rw_sender_prefetch(&pair->sender);
+        rw_sender_prefetch(&pair->sender, list);
 }
 
-RW_HOT void fetch_responder(const rw_responder *responder, int stage) {
+RW_HOT void fetch_responder(const rw_responder *responder, int stage, rw_line_list *list) {
     if (stage == 3)
-        rw_prefetch_object(responder, sizeof *responder);
+        rw_prefetch_object_later(list, responder, sizeof *responder);
     else if (responder)
-        rw_prefetch_object(responder->receiver.held.items, FEW_HELD_WORDS * sizeof(uint64_t));
+        rw_prefetch_object_later(list, responder->receiver.held.items,
+                                 FEW_HELD_WORDS * sizeof(uint64_t));
 }
 
 /* A host with a few connections' ends, and more packets than that, will probably use them all. */
@@ -69,7 +70,8 @@ static bool uses_all(const rw_map *ends, uint32_t arrivals) {
     return ends->count > 1 && ends->capacity <= SMALL_MAP && 2 * ends->count <= arrivals;
 }
 
-RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals, int stage) {
+RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals, int stage,
+                             rw_line_list *list) {
     if (stage == 1)
         rw_prefetch_object(host_group, sizeof *host_group);
     if (stage == 2) {
@@ -94,15 +96,15 @@ RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals,
     }
     const void *ends[SMALL_MAP];
     if (!uses_all(&host_group->queue_pairs, arrivals))
-        fetch_pair(host_group->last_pair, stage);
+        fetch_pair(host_group->last_pair, stage, NULL);
     else
         for (uint32_t left = rw_map_pointers(&host_group->queue_pairs, ends); left--;)
-            fetch_pair(ends[left], stage);
+            fetch_pair(ends[left], stage, list);
     if (!uses_all(&host_group->responders, arrivals))
-        fetch_responder(host_group->last_responder, stage);
+        fetch_responder(host_group->last_responder, stage, NULL);
     else
         for (uint32_t left = rw_map_pointers(&host_group->responders, ends); left--;)
-            fetch_responder(ends[left], stage);
+            fetch_responder(ends[left], stage, list);
 }
 
 /* Starts on the queues, for rw_prefetch_deeper to go on. */
@@ -149,7 +151,8 @@ RW_HOT void fetch_ports(const rw_switch_node *node, uint32_t arrivals) {
 }
 
 /* The last two stages of any node. */
-RW_HOT void fetch_packets(rw_shard *shard, uint32_t node, bool is_host, int turns) {
+RW_HOT void fetch_packets(rw_shard *shard, uint32_t node, bool is_host, int turns,
+                          rw_line_list *list) {
     const rw_worker *worker = &shard->worker;
     const rw_inbox *inbox = rw_calendar_inbox(&worker->calendar, node);
     /* The rest of a switch's inbox is fetched while the one before it is routed. */
@@ -159,12 +162,18 @@ RW_HOT void fetch_packets(rw_shard *shard, uint32_t node, bool is_host, int turn
             rw_prefetch(inbox->items + i, PACKETS_AT_ONCE * sizeof(rw_packet));
     if (turns == 1 && is_host)
         fetch_for_arrivals(&shard->host_groups[node], inbox);
-    if (turns == 1 && worker->model->network.switching.signal == RW_HOP_RECORDS &&
-        inbox->count <= most)
-        fetch_hop_records(worker, inbox, is_host);
+    if (turns != 1 || worker->model->network.switching.signal != RW_HOP_RECORDS)
+        return;
+    if (is_host)
+        fetch_answers_records(worker, inbox, list);
+    else if (inbox->count <= most) /* A switch with more arrivals fetches its own. */
+        for (uint32_t i = 0; i < inbox->count; i++)
+            rw_prefetch_hop_record(worker, &inbox->items[i]);
 }
 
-void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count) {
+rw_line_list rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count,
+                                     const void **lines) {
+    rw_line_list list = {lines, lines};
     const rw_calendar *calendar = &shard->worker.calendar;
 #pragma GCC unroll 4
     for (int turns = HOST_STAGES; turns > 0; turns--) {
@@ -173,10 +182,14 @@ void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t coun
         if (turns == HOST_STAGES)
             rw_prefetch(rw_calendar_inbox(calendar, due[turns]), 1);
         uint32_t arrivals = turns <= 2 ? rw_calendar_inbox(calendar, due[turns])->count : 0;
-        fetch_host_group(&shard->host_groups[due[turns]], arrivals, HOST_STAGES + 1 - turns);
+        fetch_host_group(&shard->host_groups[due[turns]], arrivals, HOST_STAGES + 1 - turns, &list);
         if (turns <= 2)
-            fetch_packets(shard, due[turns], true, turns);
+            fetch_packets(shard, due[turns], true, turns, &list);
     }
+    assert(list.end + RW_LINES_AT_ONCE <= lines + RW_HOST_LINES);
+    if (list.end > lines)
+        memset(list.end, 0, RW_LINES_AT_ONCE * sizeof *list.end);
+    return list;
 }
 
 RW_HOT void fetch_switch(rw_shard *shard, uint32_t number, int turns) {
@@ -194,12 +207,12 @@ RW_HOT void fetch_switch(rw_shard *shard, uint32_t number, int turns) {
         fetch_ports(node, arrivals);
     else if (turns == SWITCH_STAGES - 2)
         fetch_queue_ends(worker, node);
-    else if (is_busy || turns == 1)
+    else if (is_busy ? turns % 2 == 0 : turns == 1)
         rw_prefetch_deeper(node, worker);
     if (turns <= 3 && node->gse)
         rw_gse_prefetch(node->gse, worker, arrivals, 3 - turns);
     if (turns == 1 || turns == 2)
-        fetch_packets(shard, number, false, turns);
+        fetch_packets(shard, number, false, turns, NULL);
     if (turns == 0 && rw_port_count(&worker->model->fabric) > MIDDLING_PORTS)
         fetch_inbox_ends(calendar, node, arrivals);
 }

@@ -6,9 +6,14 @@
 
 #include "engine/packet/core/simulation.h"
 
+/* Room for the lines that one call lists. */
+enum { RW_HOST_LINES = 1024 };
+
 /* Call one of these before running due[0]. `count` nodes of its kind are still due in this round.
- */
-void rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count);
+ * Hop records and the ends of several connections are too many to fetch at once. They are listed in
+ * `lines`, for due[0] to fetch as it runs. */
+rw_line_list rw_prefetch_host_groups(rw_shard *shard, const uint32_t *due, uint32_t count,
+                                     const void **lines);
 void rw_prefetch_switches(rw_shard *shard, const uint32_t *due, uint32_t count);
 
 /* In place of rw_prefetch_switches, for a round in which most switches get a packet or two. */

@@ -72,9 +72,11 @@ RW_HOT rw_arrival *add_arrivals(rw_worker *worker, const rw_inbox *inbox) {
 
 RW_HOT void run_host_groups(round_state *r, const uint32_t *due, uint32_t count) {
     rw_worker *worker = r->worker;
+    const void *lines[RW_HOST_LINES];
     for (uint32_t i = 0; i < count; i++) {
+        rw_line_list list = {lines, lines};
         if (r->prefetching != RW_PREFETCH_NOTHING)
-            rw_prefetch_host_groups(r->shard, due + i, count - i);
+            list = rw_prefetch_host_groups(r->shard, due + i, count - i, lines);
         rw_inbox *inbox = rw_calendar_inbox(r->calendar, due[i]);
         worker->sorter.arrivals.count = 0;
         rw_arrival *arrivals = add_arrivals(worker, inbox);
@@ -82,7 +84,7 @@ RW_HOT void run_host_groups(round_state *r, const uint32_t *due, uint32_t count)
             return;
         rw_sort_arrivals(&worker->sorter, inbox, arrivals);
         turn t = begin_turn(r, (turn){arrivals, inbox->count});
-        rw_time next = rw_host_group_run(&r->shard->host_groups[due[i]], t.arrivals, t.count);
+        rw_time next = rw_host_group_run(&r->shard->host_groups[due[i]], t.arrivals, t.count, list);
         if (worker->observer)
             rw_observe_host_group(worker, t.arrivals, t.count);
         end_turn(r, due[i], inbox, next);

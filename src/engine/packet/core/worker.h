@@ -142,8 +142,8 @@ static inline bool rw_has_hops(const rw_worker *worker, const rw_header *header)
     return header->tag && worker->model->network.switching.signal == RW_HOP_RECORDS;
 }
 
-static inline rw_hops *rw_hops_of(const rw_worker *worker, const rw_header *header) {
-    return rw_hops_at(&worker->hop_records, header->tag);
+static inline const rw_hops *rw_hops_of(const rw_worker *worker, const rw_header *header) {
+    return rw_hops_read(&worker->hop_records, header->tag);
 }
 
 /* Frees a packet's in-band telemetry. Call it when the packet ends here, and no reply carries its
@@ -157,7 +157,9 @@ static inline void rw_release_hops(rw_worker *worker, const rw_header *header) {
  * this fetches entry 0, to avoid a branch. */
 static inline void rw_prefetch_hop_record(const rw_worker *worker, const rw_packet *packet) {
     uint32_t tag = packet->header.tag & -(uint32_t)(packet->header.kind == RW_DATA);
-    rw_prefetch(rw_hops_at(&worker->hop_records, tag), sizeof(rw_hops));
+    const rw_hops *hops = rw_hops_at(&worker->hop_records, tag);
+    rw_prefetch_object(&hops->hops[RW_MIN(tag >> RW_HOPS_INDEX_BITS, RW_MAX_HOPS - 1)],
+                       sizeof(rw_hop));
 }
 
 /* For a port with `only_records_hops`: adds its record to a packet that starts to leave `now`, with

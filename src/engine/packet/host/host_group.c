@@ -173,8 +173,9 @@ RW_HOT void advance_to(rw_host_group *host_group, rw_time next) {
     host_group->now = next;
 }
 
-RW_CLONED __attribute__((flatten)) rw_time
-rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_t count) {
+RW_CLONED __attribute__((flatten)) rw_time rw_host_group_run(rw_host_group *host_group,
+                                                             const rw_arrival *arrivals,
+                                                             uint32_t count, rw_line_list list) {
     rw_worker *worker = host_group->worker;
     rw_time start = worker->calendar.start, end = worker->calendar.until;
     const rw_arrival *past_last = arrivals + count;
@@ -185,13 +186,19 @@ rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_
     host_group->epoch = worker->epoch;
     bool has_many_ends = host_group->searches > MANY_ENDS && past_last - arrivals > ENTRIES_AHEAD;
     const rw_arrival *looks_ahead_until = has_many_ends ? past_last - ENTRIES_AHEAD : arrivals;
+    const rw_arrival *prefetches_until = list.next < list.end ? past_last : looks_ahead_until;
     host_group->searches = 0;
     for (const rw_arrival *a = arrivals; a < past_last; a++) {
         advance_to(host_group, start + a->packet->offset);
-        if (__builtin_expect(a < looks_ahead_until, 0))
-            prefetch_ends(host_group, a);
+        if (__builtin_expect(a < prefetches_until, 0)) {
+            if (a < looks_ahead_until)
+                prefetch_ends(host_group, a);
+            rw_prefetch_listed(&list);
+        }
         receive(host_group, a->packet);
     }
+    while (list.next < list.end)
+        rw_prefetch_listed(&list);
     advance_to(host_group, end);
     rw_time sending_at = finish_nics(host_group, end);
     if (host_group->partition->out_of_memory)

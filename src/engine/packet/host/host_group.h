@@ -130,8 +130,10 @@ enum { RW_TIMER_SUBJECT_BITS = 60 };
  * is the partition's host group. */
 extern const rw_engine_calls rw_host_group_calls;
 
-/* Runs the current round, and returns when the host group next has work of its own. */
-rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_t count);
+/* Runs the current round, and returns when the host group next has work of its own. It prefetches
+ * the `list` on the way. */
+rw_time rw_host_group_run(rw_host_group *host_group, const rw_arrival *arrivals, uint32_t count,
+                          rw_line_list list);
 void rw_host_group_free(rw_host_group *host_group);
 
 static inline void rw_host_group_set_timer(rw_host_group *host_group, rw_time at,

@@ -6,20 +6,23 @@
 #include "engine/packet/host/pcie.h"
 
 /* Finds a packet's responder, or makes it. Returns NULL when memory is short. */
-static __attribute__((noinline)) rw_responder *find_responder(rw_host_group *host_group,
-                                                              const rw_packet *packet) {
-    host_group->searches++;
+static __attribute__((noinline)) rw_responder *add_responder(rw_host_group *host_group,
+                                                             const rw_packet *packet) {
     uint64_t key = rw_connection_key(packet->from, packet->header.connection);
-    rw_map_entry *entry = rw_map_find(&host_group->responders, key);
-    if (entry)
-        return entry->pointer;
     rw_responder *responder = rw_arena_take(&host_group->worker->arena, sizeof *responder);
-    entry = responder ? rw_map_add(&host_group->responders, key) : NULL;
+    rw_map_entry *entry = responder ? rw_map_add(&host_group->responders, key) : NULL;
     if (!entry)
         return NULL;
     responder->from = packet->from;
     responder->connection = packet->header.connection;
     return entry->pointer = responder;
+}
+
+static inline rw_responder *find_responder(rw_host_group *host_group, const rw_packet *packet) {
+    host_group->searches++;
+    rw_map_entry *entry = rw_map_find(&host_group->responders,
+                                      rw_connection_key(packet->from, packet->header.connection));
+    return entry ? entry->pointer : add_responder(host_group, packet);
 }
 
 static void send_grant(rw_host_group *host_group, rw_nic *nic, const rw_responder *responder) {

@@ -12,15 +12,18 @@ enum { PREFETCHED_DEPTH = 2, LEAST_PART = 48 };
 
 /* Copies a window's arrivals into the vacant items below `vacant`, and adds each to its queue's
  * intake. Returns false at one that has no route. */
-RW_HOT bool list_some(rw_worker *worker, const rw_arrival *arrivals, size_t count, rw_time start,
+RW_HOT bool list_some(rw_worker *worker, const rw_arrival *arrivals, size_t count, bool has_records,
                       const uint32_t *vacant) {
     rw_queued_packet *pool = worker->waiting.items;
     uint32_t header = worker->header;
+    rw_time start = worker->calendar.start;
     for (const rw_arrival *a = arrivals; a < arrivals + count; a++) {
         const rw_packet *packet = a->packet;
         rw_switch_port *port = a->egress;
         if (__builtin_expect(!port, 0))
             return false;
+        if (has_records)
+            rw_prefetch_hop_record(worker, packet);
         rw_intake *intake = &port->intakes[rw_is_control(&packet->header)];
         uint32_t index = *--vacant, ahead = intake->bytes;
         rw_queued_packet *w = rw_pool_item(pool, index);
@@ -48,9 +51,8 @@ static RW_CLONED bool list_arrivals(rw_switch_node *node, rw_worker *worker,
         part = RW_MIN(count, most);
         if (count > LEAST_PART)
             rw_prefetch_deeper(node, worker);
-        for (uint32_t i = 0; has_records && i < part; i++)
-            rw_prefetch_hop_record(worker, arrivals[i].packet);
-        if (!list_some(worker, arrivals, part, worker->calendar.start, vacant))
+        if (has_records ? !list_some(worker, arrivals, part, true, vacant)
+                        : !list_some(worker, arrivals, part, false, vacant))
             return false;
     }
     return true;

@@ -10,7 +10,8 @@
 /* A source that gets no grant repeats its request after each reorder timeout, and gives up after
  * MAX_REQUESTS. A destination grants nothing while its port's queue is over
  * GRANT_STOP_CONTAINERS. */
-enum { MAX_REQUESTS = 16, GRANT_STOP_CONTAINERS = 4, PREFETCHED_PACKETS = 8 };
+enum { MAX_REQUESTS = 16, GRANT_STOP_CONTAINERS = 4, PREFETCHED_PACKETS = 5 };
+#define INDICES_PER_LINE (RW_CACHE_LINE / sizeof(uint32_t))
 enum { RETRY_REQUEST, GRANT, SKIP_GAP };
 
 /* A stream's state at its source leaf. */
@@ -473,8 +474,9 @@ static void prefetch_streams(const host_port *at, const rw_worker *worker, int s
     const rw_ring *waiting = &at->last_source->waiting;
     if (step == 1)
         rw_prefetch_object(at->last_source, sizeof(source));
-    for (size_t i = 0; step == 2 && i < 2; i++)
-        rw_prefetch(RW_RING_AT(waiting, uint32_t, i * waiting->count), 1);
+    for (size_t i = 0; step == 2 && i < 2; i++) /* Two lines at each end of the ring. */
+        for (size_t place = 0; place < 2 * INDICES_PER_LINE; place += INDICES_PER_LINE)
+            rw_prefetch(RW_RING_AT(waiting, uint32_t, i * waiting->count + place), 1);
     for (uint32_t i = 0; step == 3 && i < RW_MIN(waiting->count, PREFETCHED_PACKETS); i++)
         rw_prefetch(rw_queued_at(worker, index_at(waiting, i)), 1);
 }

@@ -97,9 +97,22 @@ void rw_handle_link_frame(const rw_switch_context *ctx, const rw_packet *frame, 
         rw_schedule_departure(ctx, port);
 }
 
-__attribute__((noinline)) void rw_switch_catch_up(const rw_switch_context *ctx,
-                                                  rw_switch_port *port, rw_time now) {
+static __attribute__((noinline)) void catch_up_any(const rw_switch_context *ctx,
+                                                   rw_switch_port *port, rw_time now) {
     catch_up(ctx, port, now);
+}
+
+/* A policy calls this for each port that it weighs, mostly in an uncoupled window of a lossless
+ * switch. That case has its own copy, with constant flags. */
+RW_CLONED void rw_switch_catch_up(const rw_switch_context *ctx, rw_switch_port *port, rw_time now) {
+    if (ctx->coupled || !ctx->lossless) {
+        catch_up_any(ctx, port, now);
+        return;
+    }
+    rw_switch_context known = *ctx;
+    known.coupled = false;
+    known.lossless = true;
+    catch_up(&known, port, now);
 }
 
 bool rw_switch_admit(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
