@@ -42,6 +42,9 @@ void rw_schedule_plan(rw_schedule *schedule, const rw_algorithm_ops *algorithm);
 /* One step of a planned schedule. Empty transfers are left out, unless they are signals. */
 rw_step rw_schedule_step(const rw_schedule *schedule, uint32_t rank, uint32_t channel,
                          uint32_t index);
+/* The first step after `index` in which a channel's peers or sizes may differ from that one's.
+ * Until then each step is received one step later than the one before it. */
+uint32_t rw_steps_are_alike_until(const rw_schedule *schedule, uint32_t index);
 /* Whether `algorithm: auto` considers the algorithm for this schedule. */
 bool rw_is_candidate(const rw_algorithm_ops *algorithm, const rw_schedule *schedule);
 /* Lists those candidates, cheapest first, and returns their number. */

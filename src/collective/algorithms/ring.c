@@ -162,6 +162,14 @@ static void step(const rw_schedule *s, uint32_t rank, uint32_t channel, uint32_t
                     s->collective != RW_ALLGATHER && in_round < n - 1);
 }
 
+/* Within a round, a ring's steps differ only in which block they pass on. */
+uint32_t rw_steps_are_alike_until(const rw_schedule *schedule, uint32_t index) {
+    if (schedule->algorithm->step != step || !schedule->steady ||
+        schedule->size % schedule->group->ranks)
+        return index + 1;
+    return (index / steps_per_round(schedule) + 1) * steps_per_round(schedule);
+}
+
 /* What a channel moves of a block in all its rounds. */
 static uint64_t channel_share(const rw_schedule *s, uint64_t block, uint32_t channel) {
     uint64_t parts = (uint64_t)s->channels * s->rounds, first = (uint64_t)channel * s->rounds;

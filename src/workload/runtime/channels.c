@@ -13,11 +13,20 @@ typedef struct rw_channel {
     uint32_t tag_base;       /* Steps of earlier runs, so that their messages are told apart. */
     uint32_t peer, pair;     /* The last rank sent to, and that pair's index in the partition. */
     uint32_t unacknowledged; /* Messages in flight. */
-    uint32_t paused_step; /* Its index in the partition's `steps` while it waits to begin, or 0. */
+    uint32_t kept_step;      /* An index in the partition's `steps`, or 0. */
     bool needs_step_latency; /* The next send begins a step, so software time comes first. */
     bool throttled;          /* It waits because the schedule's window of messages is full. */
     bool is_awaited; /* It receives sums, and the channel before it waits for one to send more. */
 } rw_channel;
+
+/* What a simulation needs of a step. A running channel keeps its present one, to compute it
+ * neither again after a pause, nor for the next steps if those are like it. */
+typedef struct {
+    uint64_t sent, received; /* Bytes. */
+    uint32_t to, from, to_channel;
+    uint32_t lead;  /* The step in which `to` receives it, less this one's index. */
+    uint32_t until; /* The first later step that differs. */
+} transfers;
 
 /* An empty message counts as one byte, so that its arrival shows. */
 static uint64_t counted_bytes(uint64_t bytes) {
@@ -67,23 +76,25 @@ rw_status rw_channels_init(rw_runner *runner, rw_diag *diag) {
     return RW_OK;
 }
 
-static void hold(rw_partition *partition, rw_message message, rw_time until) {
-    uint32_t index = rw_pool_take(&partition->held, sizeof message);
+/* Returns the place for a message that reaches its link at `until`, or NULL when memory is short.
+ */
+static rw_message *hold(rw_partition *partition, rw_time until) {
+    uint32_t index = rw_pool_take(&partition->held, sizeof(rw_message));
     partition->out_of_memory |= !index;
     if (!index)
-        return;
-    *RW_POOL_AT(&partition->held, rw_message, index) = message;
+        return NULL;
     rw_partition_wake(partition, until, RW_WAKE_HELD, index);
+    return RW_POOL_AT(&partition->held, rw_message, index);
 }
 
 void rw_channel_release(rw_partition *partition, uint32_t index) {
     rw_message message = *RW_POOL_AT(&partition->held, rw_message, index);
     rw_pool_give(&partition->held, index, sizeof message);
-    rw_partition_send(partition, &partition->pairs.items[message.traffic], message);
+    rw_partition_send(partition, &partition->pairs.items[message.traffic], &message);
 }
 
 static void send(rw_partition *partition, const rw_call *call, uint32_t channel_index,
-                 const rw_step *step, rw_time now) {
+                 const transfers *step, rw_time now) {
     const rw_runner *runner = partition->runner;
     rw_channel *channel = &runner->channels[channel_index];
     uint32_t from = channel->participant - call->first_participant;
@@ -101,29 +112,33 @@ static void send(rw_partition *partition, const rw_call *call, uint32_t channel_
     uint32_t peer_channel =
         runner->participants[call->first_participant + step->to].first_channel + step->to_channel;
     channel->unacknowledged++;
-    rw_message message = {.id = message_id(peer_channel, channel->tag_base + step->to_step),
-                          .bytes = step->sent.bytes,
-                          .payload = step->sent.bytes,
-                          .stream = stream,
-                          .channel = channel_index,
-                          .traffic = channel->pair};
-    if (!runner->clocks) {
-        rw_partition_send(partition, &partition->pairs.items[channel->pair], message);
-        return;
+    rw_message at_once, *message = &at_once;
+    uint64_t bytes = step->sent;
+    if (runner->clocks) {
+        rw_hop_kind hop = rw_hop_between(call->schedule.group, from, step->to);
+        bytes = rw_message_size(&call->pacing, hop, step->sent);
+        message = hold(partition, rw_take_turn(&runner->clocks[channel_index], &call->pacing,
+                                               channel->step, hop, step->sent, now));
+        if (!message)
+            return;
     }
-    rw_hop_kind hop = rw_hop_between(call->schedule.group, from, step->to);
-    message.bytes = rw_message_size(&call->pacing, hop, message.payload);
-    message.is_striped = true;
-    hold(partition, message,
-         rw_take_turn(&runner->clocks[channel_index], &call->pacing, channel->step, hop,
-                      message.payload, now));
+    *message =
+        (rw_message){.id = message_id(peer_channel, channel->tag_base + channel->step + step->lead),
+                     .bytes = bytes,
+                     .payload = step->sent,
+                     .stream = stream,
+                     .channel = channel_index,
+                     .traffic = channel->pair,
+                     .is_striped = runner->clocks != NULL};
+    if (!runner->clocks)
+        rw_partition_send(partition, &partition->pairs.items[channel->pair], message);
 }
 
 /* Starts to wait for this step's message. True if all of it has arrived already. */
 static bool expect(rw_partition *partition, const rw_call *call, uint32_t channel_index,
-                   const rw_step *step) {
+                   const transfers *step) {
     rw_channel *channel = &partition->runner->channels[channel_index];
-    uint64_t bytes = step->received.bytes;
+    uint64_t bytes = step->received;
     if (partition->runner->clocks) {
         uint32_t rank = channel->participant - call->first_participant;
         channel->payload = bytes;
@@ -143,7 +158,7 @@ static bool expect(rw_partition *partition, const rw_call *call, uint32_t channe
 
 /* Whether a send for the switches to sum must wait, because the sums of too many rounds are still
  * out. The channel that receives them then wakes this one. */
-static bool awaits_sum(const rw_call *call, rw_channel *channel, const rw_step *step) {
+static bool awaits_sum(const rw_call *call, rw_channel *channel, const transfers *step) {
     if (!rw_stream_between(call, channel->participant - call->first_participant, step->to))
         return false;
     rw_channel *sums = channel + 1;
@@ -152,22 +167,30 @@ static bool awaits_sum(const rw_call *call, rw_channel *channel, const rw_step *
     return sums->is_awaited;
 }
 
-/* Waits until `at` with the step in hand, which is cheaper to keep than to compute again. */
-static void pause_until(rw_partition *partition, uint32_t channel_index, const rw_step *step,
-                        rw_time at) {
-    uint32_t index = rw_pool_take(&partition->steps, sizeof *step);
-    if (index)
-        *RW_POOL_AT(&partition->steps, rw_step, index) = *step;
-    partition->out_of_memory |= !index;
-    partition->runner->channels[channel_index].paused_step = index;
-    rw_partition_wake(partition, at, RW_WAKE_CHANNEL, channel_index);
-}
-
-static rw_step resume(rw_partition *partition, rw_channel *channel) {
-    rw_step step = *RW_POOL_AT(&partition->steps, rw_step, channel->paused_step);
-    rw_pool_give(&partition->steps, channel->paused_step, sizeof step);
-    channel->paused_step = 0;
-    return step;
+/* Returns the channel's present step, or NULL when memory is short. */
+static const transfers *present_step(rw_partition *partition, const rw_call *call,
+                                     uint32_t channel_index) {
+    const rw_runner *runner = partition->runner;
+    rw_channel *channel = &runner->channels[channel_index];
+    bool was_kept = channel->kept_step;
+    if (!was_kept && !(channel->kept_step = rw_pool_take(&partition->steps, sizeof(transfers)))) {
+        partition->out_of_memory = true;
+        return NULL;
+    }
+    transfers *kept = RW_POOL_AT(&partition->steps, transfers, channel->kept_step);
+    if (was_kept && channel->step < kept->until)
+        return kept;
+    rw_step step = rw_schedule_step(
+        &call->schedule, channel->participant - call->first_participant,
+        channel_index - runner->participants[channel->participant].first_channel, channel->step);
+    *kept = (transfers){step.sent.bytes,
+                        step.received.bytes,
+                        step.to,
+                        step.from,
+                        step.to_channel,
+                        step.to_step - channel->step,
+                        rw_steps_are_alike_until(&call->schedule, channel->step)};
+    return kept;
 }
 
 void rw_channel_run(rw_partition *partition, uint32_t channel_index, rw_time now) {
@@ -177,11 +200,10 @@ void rw_channel_run(rw_partition *partition, uint32_t channel_index, rw_time now
     const rw_call *call = rw_call_at(runner->workload, channel->participant);
     rw_time latency = runner->workload->step_latency;
     for (; channel->step < call->schedule.steps; channel->step++) {
-        rw_step step =
-            channel->paused_step
-                ? resume(partition, channel)
-                : rw_schedule_step(&call->schedule, channel->participant - call->first_participant,
-                                   channel_index - participant->first_channel, channel->step);
+        const transfers *kept = present_step(partition, call, channel_index);
+        if (!kept)
+            return;
+        transfers step = *kept; /* The engine's calls may move the pool. */
         if (channel->is_awaited) {
             channel->is_awaited = false;
             rw_partition_wake(partition, now, RW_WAKE_CHANNEL, channel_index - 1);
@@ -189,14 +211,14 @@ void rw_channel_run(rw_partition *partition, uint32_t channel_index, rw_time now
         if (step.to != RW_NONE) {
             if (channel->needs_step_latency && latency) {
                 channel->needs_step_latency = false;
-                pause_until(partition, channel_index, &step, now + latency);
+                rw_partition_wake(partition, now + latency, RW_WAKE_CHANNEL, channel_index);
                 return;
             }
             rw_time ready = runner->clocks ? rw_next_turn(&runner->clocks[channel_index],
                                                           &call->pacing, channel->step)
                                            : 0;
             if (ready > now) {
-                pause_until(partition, channel_index, &step, ready);
+                rw_partition_wake(partition, ready, RW_WAKE_CHANNEL, channel_index);
                 return;
             }
             channel->throttled =
@@ -208,6 +230,9 @@ void rw_channel_run(rw_partition *partition, uint32_t channel_index, rw_time now
         if (step.from != RW_NONE && !expect(partition, call, channel_index, &step))
             return;
     }
+    if (channel->kept_step)
+        rw_pool_give(&partition->steps, channel->kept_step, sizeof(transfers));
+    channel->kept_step = 0;
     assert(participant->channels_running > 0);
     if (!--participant->channels_running)
         rw_partition_wake(partition, now + call->delay, RW_WAKE_ENDED,

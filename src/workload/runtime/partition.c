@@ -27,13 +27,13 @@ rw_traffic *rw_runner_final_pair(const rw_runner *runner, rw_traffic fresh) {
     return fits ? &partition->pairs.items[partition->pairs.count - 1] : NULL;
 }
 
-void rw_partition_send(rw_partition *partition, rw_traffic *pair, rw_message message) {
-    message.job = pair->job;
-    message.from = pair->from;
-    message.via = pair->via;
-    message.to = pair->to;
-    message.traffic = (uint32_t)(pair - partition->pairs.items);
+void rw_partition_send(rw_partition *partition, rw_traffic *pair, rw_message *message) {
+    message->job = pair->job;
+    message->from = pair->from;
+    message->via = pair->via;
+    message->to = pair->to;
+    message->traffic = (uint32_t)(pair - partition->pairs.items);
     pair->unfinished++;
-    partition->runner->calls.send(partition->engine, &message, &pair->connection,
+    partition->runner->calls.send(partition->engine, message, &pair->connection,
                                   rw_pair_label(pair->from, pair->to));
 }

@@ -36,6 +36,6 @@ static inline rw_partition *rw_partition_of_gpu(const rw_runner *runner, uint32_
 }
 
 /* Sends on the pair's connection, and fills in the message's job and GPUs from the pair. */
-void rw_partition_send(rw_partition *partition, rw_traffic *pair, rw_message message);
+void rw_partition_send(rw_partition *partition, rw_traffic *pair, rw_message *message);
 
 #endif

@@ -234,9 +234,9 @@ static void begin_send(const rank_context *r, uint32_t index, const rw_operation
                        to, false, r->now);
     if (pair)
         rw_partition_send(r->partition, pair,
-                          (rw_message){.id = RW_SENT_MESSAGE | rw_operation_id(r->index, index),
-                                       .bytes = send->amount,
-                                       .payload = send->amount});
+                          &(rw_message){.id = RW_SENT_MESSAGE | rw_operation_id(r->index, index),
+                                        .bytes = send->amount,
+                                        .payload = send->amount});
     if (send->amount <= EAGER_BYTES)
         end(r, index);
 }

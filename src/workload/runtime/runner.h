@@ -79,7 +79,7 @@ typedef struct {
     RW_VECTOR(rw_traffic) pairs;
     RW_VECTOR(uint32_t) ready; /* A stack of the current rank's operations that may begin. */
     rw_pool held;  /* Of rw_message: those that a library has made, and not yet put on a link. */
-    rw_pool steps; /* Those that its channels wait to begin. */
+    rw_pool steps; /* The present one of each running channel. */
 } rw_partition;
 
 /* A rank's totals: its time computing, its time waiting for communication that nothing hides, and

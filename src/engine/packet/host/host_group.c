@@ -27,6 +27,17 @@ static void hand_to_nic(rw_host_group *host_group, uint32_t index) {
     rw_pcie_send(host_group, index, (rw_pcie_end){gpu, false}, (rw_pcie_end){gpu, true});
 }
 
+_Static_assert(sizeof(rw_message) == 56, "copy_fresh_message must copy every field");
+
+/* As rw_copy_fresh_packet, and for the same reason. */
+static void copy_fresh_message(rw_message *copy, const rw_message *message) {
+    *copy = (rw_message){
+        RW_ALONE(message->id),     RW_ALONE(message->bytes),     RW_ALONE(message->payload),
+        RW_ALONE(message->job),    RW_ALONE(message->from),      RW_ALONE(message->via),
+        RW_ALONE(message->to),     {RW_ALONE(message->channel)}, RW_ALONE(message->traffic),
+        RW_ALONE(message->stream), RW_ALONE(message->is_last),   RW_ALONE(message->is_striped)};
+}
+
 static void send_message(void *engine, const rw_message *message, uint32_t *connection,
                          uint64_t label) {
     rw_host_group *host_group = engine;
@@ -38,10 +49,13 @@ static void send_message(void *engine, const rw_message *message, uint32_t *conn
     if (!is_local && !*connection && !message->stream)
         *connection = rw_connection_open(host_group, message, label);
     host_group->worker->out_of_memory |= !is_local && !*connection;
-    uint32_t index =
-        rw_add_transfer(host_group, (rw_transfer){.message = *message, .connection = *connection});
+    uint32_t index = rw_pool_take(&host_group->transfers, sizeof(rw_transfer));
+    host_group->worker->out_of_memory |= !index;
     if (host_group->worker->out_of_memory)
         return;
+    rw_transfer *transfer = rw_transfer_at(host_group, index);
+    *transfer = (rw_transfer){.connection = *connection};
+    copy_fresh_message(&transfer->message, message);
     if (is_local && fabric->host.pcie_switches &&
         !rw_share_nvlink(fabric, message->from, message->to))
         rw_pcie_send(host_group, index, (rw_pcie_end){message->from, false},
