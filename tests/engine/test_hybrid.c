@@ -85,7 +85,7 @@ static void a_shrunken_ring__moves_its_share_in_whole_steps(void **state) {
         double least = rw_least_call_scale(&call, is_hastened);
         double scale = least + (1 - least) * rw_rng_unit(&rng), sent = 0;
         rw_arena arena = {0};
-        double payload = rw_shrink_call(&call, scale, is_hastened, &arena);
+        double payload = rw_shrink_call(&call, scale, is_hastened ? scale : 0, &arena);
         for (uint32_t channel = 0; channel < call.schedule.channels; channel++)
             for (uint32_t step = 0; step < call.schedule.steps; step++)
                 sent += (double)rw_schedule_step(&call.schedule, 5, channel, step).sent.bytes;
@@ -104,7 +104,7 @@ static void haste__scales_thresholds_and_leaves_the_model_alone(void **state) {
              ->scenario->model.network;
     rw_network_settings network = *whole;
     rw_arena arena = {0};
-    assert_true(rw_hasten_control(&network, 0.25, &arena));
+    assert_true(rw_hasten_control(&network, (rw_haste){0.25, 1, 1}, &arena));
     rw_marker marker = rw_marker_for(&network.switching, (rw_port_scale){RW_GBPS, RW_US}, false);
     assert_true(marker.low == 100000 && marker.high == 200000);
     assert_near(marker.slope * 100000, 0.4, 1e-9);

@@ -1,5 +1,6 @@
 /* Trains of packets against arithmetic, and against the single packets that they stand for. */
 #include "base/random.h"
+#include "engine/hybrid/train_limits.h"
 #include "engine/hybrid/trains.h"
 #include "sim/simulate.h"
 #include "support.h"
@@ -18,7 +19,7 @@ static outcome run_in_trains(const trial *t, uint32_t length) {
     rw_arena arena = {0};
     rw_result result;
     rw_diag diag = {0};
-    assert_true(rw_use_trains(&model.network, length, &arena));
+    assert_true(rw_use_trains(&model.network, length, 1, &arena));
     assert_int_equal(rw_simulate(&model, &(rw_run_options){.threads = 1}, &result, &diag), RW_OK);
     assert_true(result.completed);
     outcome found = {rw_to_us(result.time), .first_cable_bytes = result.links[0].bytes};
@@ -100,7 +101,7 @@ static void a_control__hears_each_mark_at_its_packets_time(void **state) {
     const rw_congestion_ops control = {.state_size = sizeof(heard_marks), .on_ack = note_mark};
     rw_network_settings network = {.transport = {.congestion = &control, .mtu = 1000}};
     rw_arena arena = {0};
-    assert_true(rw_use_trains(&network, 8, &arena));
+    assert_true(rw_use_trains(&network, 8, 1, &arena));
     const rw_congestion_ops *hooks = network.transport.congestion;
     heard_marks *heard = rw_arena_take(&arena, hooks->state_size);
     rw_sender sender = {.limits.transport = &network.transport};
@@ -122,7 +123,7 @@ static void a_stated_buffer__keeps_its_shared_part(void **state) {
                                  ->scenario->model;
     rw_network_settings network = model->network;
     rw_arena arena = {0};
-    assert_true(rw_use_trains(&network, 8, &arena));
+    assert_true(rw_use_trains(&network, 8, 1, &arena));
     uint32_t leaf = model->fabric.nics;
     assert_near(rw_plan_buffer(&network.switching, &model->fabric, leaf).shared,
                 (double)rw_plan_buffer(&model->network.switching, &model->fabric, leaf).shared,
@@ -147,7 +148,8 @@ static void the_longest_train__is_small_beside_queues_and_messages(void **state)
     for (size_t i = 0; i < RW_LENGTH(cases); i++) {
         const trial *t = load(TWO_TIERS "network: {%s, " PACKETS "}\njobs: [{%s}]\nfaults: [%s]",
                               cases[i].network, cases[i].job, cases[i].faults);
-        assert_int_equal(rw_longest_train(&t->scenario->model), cases[i].length);
+        rw_train_limits limits = rw_train_limits_of(&t->scenario->model);
+        assert_int_equal(rw_longest_train(&limits, 1, 1), cases[i].length);
     }
 }
 

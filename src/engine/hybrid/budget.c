@@ -8,12 +8,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/hybrid/haste.h"
+#include "engine/hybrid/trains.h"
 
 /* A sample may send this many times the packets that were planned, since some go twice. */
 #define SLACK 1.3
 /* Rather than see less than one part in this many of its core, a window takes fewer operations. */
 #define MOST_CUT 2.0
+/* A faster recovery would overshoot a link's rate by far before the first mark came. */
+#define MOST_SPEEDUP 64.0
 #define LEAST_SCALE 0x1p-20
 
 /* The least that an operation is shrunk to. */
@@ -56,6 +58,31 @@ rw_portion rw_portion_of(const rw_log *log, const rw_window *window, uint32_t in
                         fmin(fmax(window->scale * runs / whole_runs, least), 1)};
 }
 
+/* The thresholds shrink only as far as the target needs, to outlast a spell of marks. */
+rw_haste rw_haste_of(const rw_log *log, const rw_window *window) {
+    double times = window->is_timed ? window->haste : window->scale;
+    rw_haste haste = {fmax(times, 1.0 / RW_MOST_HASTE), 1, 1};
+    if (!rw_recovers_slowly(&log->model->network))
+        return (rw_haste){1, 1, 1};
+    if (window->is_timed || rw_longest_train(&log->trains, 1, 1) == 1)
+        return haste;
+    double duration = window->scale * log->intervals.items[window->target].duration;
+    haste.scale =
+        fmax(haste.scale, fmin(duration / (double)rw_round_trips(log, RW_SETTLING_ROUND_TRIPS), 1));
+    haste.speedup = fmin(haste.scale / times, MOST_SPEEDUP);
+    haste.train = rw_longest_train(&log->trains, haste.scale, window->scale);
+    return haste;
+}
+
+/* How many packets a window gets for the cost of one. Trains save less than their length, and
+ * nothing once chunks are so small that the messages cost more than their packets. */
+static double saving_of(const rw_log *log, const rw_window *window) {
+    if (window->is_timed)
+        return 1;
+    rw_haste haste = rw_haste_of(log, window);
+    return fmin(haste.train, RW_MOST_HASTE * haste.scale);
+}
+
 /* An arrival is not shrunk, but the sample stops at about the window's end. */
 static double cost_of(const rw_budget *b, const rw_window *window, uint32_t index) {
     const rw_series_of_runs *series = rw_series_at(b->log, index);
@@ -66,7 +93,7 @@ static double cost_of(const rw_budget *b, const rw_window *window, uint32_t inde
         return series->packets *
                (done_at(b->log, interval, window->end) - done_at(b->log, interval, window->start));
     rw_portion portion = rw_portion_of(b->log, window, index);
-    return series->packets * portion.runs * portion.scale;
+    return series->packets * portion.runs * portion.scale / saving_of(b->log, window);
 }
 
 static double window_cost(const rw_budget *b, const rw_window *window) {
@@ -219,7 +246,7 @@ bool rw_share_budget(const rw_budget *b) {
             return false;
         w->haste = w->haste > 0 ? w->haste : w->scale;
         bool completes = !w->is_timed && window_cost(b, w) * w->share <= SLACK * packets;
-        w->packets = (uint64_t)((completes ? SLACK : 1) * packets);
+        w->packets = (uint64_t)((completes ? SLACK : 1) * packets * saving_of(b->log, w));
         left -= packets;
         weights -= w->weight;
     }

@@ -2,6 +2,7 @@
 #ifndef RW_ENGINE_HYBRID_BUDGET_H
 #define RW_ENGINE_HYBRID_BUDGET_H
 
+#include "engine/hybrid/haste.h"
 #include "engine/hybrid/windows.h"
 
 typedef struct {
@@ -17,6 +18,9 @@ double rw_set_scale(const rw_budget *budget, double scale);
 /* Sets each window's packets, and cuts down those that need more than their share. Windows that
  * need less leave the rest to the others. False when memory is short. */
 bool rw_share_budget(const rw_budget *budget);
+
+/* How a window's sample treats a slow control. */
+rw_haste rw_haste_of(const rw_log *log, const rw_window *window);
 
 /* How much of an operation a window's sample has: so many runs, each with this share of its size.
  */

@@ -8,6 +8,7 @@
 #include "base/thread_pool.h"
 #include "engine/hybrid/corrections.h"
 #include "engine/hybrid/estimates.h"
+#include "engine/hybrid/exposure.h"
 #include "engine/hybrid/haste.h"
 #include "engine/hybrid/trains.h"
 #include "engine/hybrid/whole_run.h"
@@ -110,19 +111,23 @@ static rw_status take_samples(hybrid_engine *e, rw_diag *diag) {
     return status;
 }
 
-static rw_status write_log(hybrid_engine *e, rw_diag *diag) {
+/* Runs the flow engine only for what the hooks see. `closes_log` if they write it. */
+static rw_status watch_flows(hybrid_engine *e, rw_flow_hooks hooks, bool closes_log,
+                             rw_diag *diag) {
     rw_run_options options = e->flow_options;
-    rw_flow_hooks hooks = rw_log_hooks(&e->log);
     rw_result result;
     rw_engine *engine = NULL;
     options.record = false;
-    e->share = LOGGED;
+    e->share_before = closes_log ? 0 : LOGGED;
+    e->share = LOGGED - e->share_before;
     rw_status status = rw_result_init(&result, e->result->model, rw_flow_engine.name, diag);
     if (status == RW_OK)
         status = rw_flow_engine.create(&options, &result, &engine, diag);
     if (status == RW_OK) {
         rw_hook_flows(engine, &hooks);
         status = rw_flow_engine.run_until(engine, RW_NEVER, RW_STOP_AT_LIMIT, diag);
+    }
+    if (engine && closes_log) {
         rw_log_close(&e->log, engine->now);
         e->log.was_uncontended = rw_flows_were_uncontended(engine);
     }
@@ -132,17 +137,41 @@ static rw_status write_log(hybrid_engine *e, rw_diag *diag) {
     return status == RW_OK && e->log.out_of_memory ? rw_fail_memory(diag) : status;
 }
 
+static rw_status find_exposure(hybrid_engine *e, rw_diag *diag) {
+    rw_exposure exposure;
+    rw_status status = rw_exposure_init(&exposure, &e->log)
+                           ? watch_flows(e, rw_exposure_hooks(&exposure), false, diag)
+                           : rw_fail_memory(diag);
+    e->log.is_unexposed = status == RW_OK && !rw_is_exposed(&exposure);
+    free(exposure.ends);
+    return status;
+}
+
+/* Sets `whole_train`, and writes the log unless that needs none. */
+static rw_status choose_method(hybrid_engine *e, rw_diag *diag) {
+    uint32_t train = rw_whole_run_train(&e->log, false);
+    if (!train || !rw_calls_can_queue(e->log.model)) {
+        RW_TRY(watch_flows(e, rw_log_hooks(&e->log), true, diag));
+        if (e->is_interrupted || !rw_log_can_queue(&e->log)) {
+            e->log.trains = (rw_train_limits){0}; /* Its few samples can afford single packets. */
+            return RW_OK;
+        }
+    }
+    if (!train && rw_longest_train(&e->log.trains, 1, 1) > 1) {
+        RW_TRY(find_exposure(e, diag));
+        train = e->log.is_unexposed || e->is_interrupted ? 0 : rw_whole_run_train(&e->log, true);
+    }
+    e->whole_train = train;
+    return RW_OK;
+}
+
 static rw_status prepare(hybrid_engine *e, rw_diag *diag) {
     if (!rw_log_init(&e->log, e->result->model))
         return rw_fail_memory(diag);
-    uint32_t train = rw_whole_run_train(&e->log);
-    bool needs_log = !train || !rw_calls_can_queue(e->log.model);
-    if (needs_log)
-        RW_TRY(write_log(e, diag));
-    if (train && !e->is_interrupted && (!needs_log || rw_log_can_queue(&e->log))) {
-        e->whole_train = train;
-        return rw_whole_run_begin(&e->whole_run, train, e->options, e->result, &e->last, diag);
-    }
+    RW_TRY(choose_method(e, diag));
+    if (e->whole_train)
+        return rw_whole_run_begin(&e->whole_run, e->whole_train, e->options, e->result, &e->last,
+                                  diag);
     if (!e->is_interrupted && !rw_choose_windows(&e->log, &e->windows))
         return rw_fail_memory(diag);
     RW_TRY(take_samples(e, diag));
@@ -198,7 +227,7 @@ static void warn_of_slow_recovery(const hybrid_engine *e, rw_diag *diag) {
     uint64_t sampled = 0;
     for (size_t i = 0; i < e->windows.count; i++)
         sampled += e->findings[i].counters.counters[RW_DATA_PACKETS];
-    if (rw_recovers_slowly(network) && e->result->counters[RW_MARKS] &&
+    if (rw_recovers_slowly(network) && !e->log.is_unexposed && e->result->counters[RW_MARKS] &&
         2 * sampled < e->result->counters[RW_DATA_PACKETS])
         rw_warn(
             diag, RW_NOWHERE,
@@ -230,6 +259,9 @@ static rw_status finish(rw_engine *engine, rw_diag *diag) {
     for (size_t i = 0; i < e->windows.count; i++) {
         rw_add_estimates(e->result, &e->findings[i], e->corrections.represented[i]);
         payload += e->findings[i].payload;
+        uint32_t train = rw_haste_of(&e->log, &e->windows.items[i]).train;
+        if (e->findings[i].counters.counters[RW_DATA_PACKETS])
+            e->result->train = RW_MAX(e->result->train, train);
     }
     warn_of_slow_recovery(e, diag);
     e->result->samples = (uint32_t)e->windows.count;

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/hybrid/trains.h"
+
 static bool scale_params(rw_transport *transport, double scale, rw_arena *arena) {
     const rw_param_group *group = transport->congestion->module.params;
     if (!group)
@@ -23,11 +25,7 @@ static bool scale_params(rw_transport *transport, double scale, rw_arena *arena)
     return true;
 }
 
-bool rw_hasten_control(rw_network_settings *network, double scale, rw_arena *arena) {
-    assert(scale > 0 && scale <= 1);
-    if (scale == 1 || !rw_recovers_slowly(network))
-        return true;
-    scale = fmax(scale, 1.0 / RW_MOST_HASTE);
+static bool scale_network(rw_network_settings *network, double scale, rw_arena *arena) {
     network->switching.shortening = 1 - scale;
     rw_transport *far = rw_arena_take(arena, (network->far_count + 1) * sizeof *far);
     if (!far)
@@ -41,9 +39,16 @@ bool rw_hasten_control(rw_network_settings *network, double scale, rw_arena *are
     return scale_params(&network->transport, scale, arena);
 }
 
+bool rw_hasten_control(rw_network_settings *network, rw_haste haste, rw_arena *arena) {
+    assert(haste.scale >= 1.0 / RW_MOST_HASTE && haste.scale <= 1);
+    return (haste.scale == 1 || scale_network(network, haste.scale, arena)) &&
+           rw_use_trains(network, haste.train, haste.speedup, arena);
+}
+
 /* A port that marks nearly every packet would do so at the real chance too. */
-void rw_undo_haste(rw_result *counters, const rw_switching *switching) {
-    double kept = 1 - switching->shortening;
+void rw_undo_haste(rw_result *counters, rw_haste haste) {
+    const rw_switching *switching = &counters->model->network.switching;
+    double kept = haste.scale / haste.speedup;
     for (uint32_t port = 0; kept < 1 && port < rw_port_count(&counters->model->fabric); port++) {
         rw_link_result *link = &counters->links[port];
         double share =
@@ -51,7 +56,7 @@ void rw_undo_haste(rw_result *counters, const rw_switching *switching) {
         uint64_t surplus = (uint64_t)((double)link->marked * (1 - kept) * (1 - share));
         link->marked -= surplus;
         counters->counters[RW_MARKS] -= RW_MIN(surplus, counters->counters[RW_MARKS]);
-        link->max_queue = (uint64_t)((double)link->max_queue / kept);
-        link->queue_area /= kept;
+        link->max_queue = (uint64_t)((double)link->max_queue / haste.scale);
+        link->queue_area /= haste.scale;
     }
 }

@@ -6,7 +6,6 @@
 #include "base/random.h"
 #include "engine/hybrid/haste.h"
 #include "engine/hybrid/shrinking.h"
-#include "engine/hybrid/trains.h"
 #include "workload/effort.h"
 #include "workload/lockstep.h"
 
@@ -35,10 +34,10 @@ static bool has_arrivals(const rw_workload *workload, const rw_job *job) {
 bool rw_log_init(rw_log *log, const rw_model *model) {
     const rw_workload *workload = &model->workload;
     *log = (rw_log){model, .has_arrivals = RW_NEW(bool, workload->job_count),
-                    .longest_train = rw_longest_train(model)};
+                    .trains = rw_train_limits_of(model)};
     for (uint32_t job = 0; log->has_arrivals && job < workload->job_count; job++) {
         log->has_arrivals[job] = has_arrivals(workload, &workload->jobs[job]);
-        log->longest_train = log->has_arrivals[job] ? 1 : log->longest_train;
+        log->trains = log->has_arrivals[job] ? (rw_train_limits){0} : log->trains;
     }
     return log->has_arrivals;
 }

@@ -3,6 +3,7 @@
 #define RW_ENGINE_HYBRID_LOG_H
 
 #include "engine/flow/engine.h"
+#include "engine/hybrid/train_limits.h"
 
 /* Operations that repeat each other exactly, one at a time: the runs of a call, a plain flow, or a
  * job's messages of one size between two GPUs. */
@@ -43,11 +44,12 @@ typedef struct {
     rw_map series_numbers;            /* Holds an index in `series`, plus 1. */
     RW_VECTOR(rw_interval) intervals; /* In the order of their starts. */
     bool *has_arrivals;               /* By job. */
-    uint32_t longest_train; /* 1 with arrivals, since short flows would wait behind trains. */
+    rw_train_limits trains; /* Zero with arrivals, which would wait behind trains. */
     /* The faults in force, and when they next change. */
     uint64_t faults;
     rw_time next_fault;
     bool was_uncontended; /* As rw_flows_were_uncontended says. */
+    bool is_unexposed;    /* The network was found to matter little; see exposure.h. */
     bool out_of_memory;
 } rw_log;
 

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "engine/hybrid/haste.h"
 #include "engine/hybrid/shrinking.h"
 #include "workload/lockstep.h"
 #include "workload/runtime/followers.h"
@@ -130,8 +129,9 @@ static bool add_call(builder *b, rw_job *job, rw_call call, double scale) {
     call.runs = sample->members.items[member].runs;
     call.first_participant = (uint32_t)workload->call_of_participant.count;
     call.next_in_lockstep = 0;
-    double payload =
-        rw_shrink_call(&call, scale, rw_recovers_slowly(&sample->model.network), &sample->arena);
+    double payload = rw_shrink_call(
+        &call, scale, rw_recovers_slowly(&sample->model.network) ? sample->haste.scale : 0,
+        &sample->arena);
     if (payload < 0)
         return false;
     sample->members.items[member].payload += payload * (double)call.runs;
@@ -237,7 +237,10 @@ static bool hold_faults(rw_sample *sample, const rw_window *window) {
 rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *window,
                          rw_diag *diag) {
     const rw_workload *whole = &log->model->workload;
-    *sample = (rw_sample){.model = *log->model};
+    *sample = (rw_sample){.model = *log->model,
+                          .haste = rw_haste_of(log, window),
+                          .flow_network = log->model->network,
+                          .packet_network = log->model->network};
     sample->model.sharp.streams.items = NULL;
     sample->model.sharp.streams.count = sample->model.sharp.streams.capacity = 0;
     sample->model.workload = rw_workload_like(whole);
@@ -245,7 +248,7 @@ rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *
     sample->model.workload.jobs = RW_NEW(rw_job, whole->job_count);
     builder b = {sample, log, window, {0}, {0}};
     bool fits = sample->model.workload.jobs && hold_faults(sample, window) &&
-                rw_hasten_control(&sample->model.network, window->haste, &sample->arena);
+                rw_hasten_control(&sample->packet_network, sample->haste, &sample->arena);
     rw_status status = fits ? RW_OK : rw_fail_memory(diag);
     for (uint32_t job = 0; status == RW_OK && job < whole->job_count; job++)
         status = add_job(&b, job, diag);
@@ -257,6 +260,8 @@ rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *
 
 void rw_sample_set_engine(rw_sample *sample, rw_engine_kind engine) {
     sample->model.engine = engine;
+    sample->model.network =
+        engine == RW_FLOW_ENGINE ? sample->flow_network : sample->packet_network;
     for (size_t i = 0; i < sample->model.workload.calls.count; i++)
         sample->model.workload.calls.items[i].whole = engine == RW_FLOW_ENGINE;
 }

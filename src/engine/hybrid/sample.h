@@ -24,6 +24,9 @@ typedef struct {
     RW_VECTOR(rw_member) members;
     RW_VECTOR(uint32_t) member_of_part, part_of_call, part_of_flow;
     RW_VECTOR(uint64_t) labels;
+    rw_haste haste;
+    /* The model's network for each engine. Only the packet engine's has the haste. */
+    rw_network_settings flow_network, packet_network;
     rw_arena arena;
 } rw_sample;
 
@@ -31,7 +34,7 @@ typedef struct {
 rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *window,
                          rw_diag *diag);
 void rw_sample_free(rw_sample *sample);
-/* Makes the sample's calls whole for the flow engine, or not for the packet engine. */
+/* Gives the model that engine's network, and makes its calls whole only for the flow engine. */
 void rw_sample_set_engine(rw_sample *sample, rw_engine_kind engine);
 
 #endif

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/hybrid/haste.h"
+#include "engine/hybrid/trains.h"
 #include "engine/packet/core/engine.h"
 
 /* A quiet sample ends once its speed changes by less than this share. */
@@ -130,9 +130,11 @@ rw_status rw_sample_run_packets(rw_sample_run *run, const rw_sampling *sampling,
     if (engine)
         rw_packet_engine.destroy(engine);
     if (status == RW_OK)
-        rw_undo_haste(counters, &run->sample.model.network.switching);
+        rw_count_dropped_packets(counters);
     counters->model =
         run->log->model; /* It outlives the sample, with its fabric and as many jobs. */
+    if (status == RW_OK)
+        rw_undo_haste(counters, run->sample.haste);
     return status;
 }
 

@@ -68,14 +68,18 @@ static double least_chunk_scale(const rw_schedule *schedule, bool is_hastened) {
                : 1;
 }
 
+/* The least share of its steps or rounds that a call keeps. */
+static double least_kept(const rw_schedule *schedule) {
+    return rw_is_ring(schedule) ? (double)least_steps(schedule) / schedule->steps
+                                : (double)least_rounds(schedule) / schedule->rounds;
+}
+
 double rw_least_call_scale(const rw_call *call, bool is_hastened) {
     const rw_schedule *schedule = &call->schedule;
-    bool rings = rw_is_ring(schedule);
-    double kept = rings ? (double)least_steps(schedule) / schedule->steps
-                        : (double)least_rounds(schedule) / schedule->rounds;
-    return kept * (has_fixed_chunks(call) || (!rings && least_rounds(schedule) > 1)
-                       ? least_chunk_scale(schedule, is_hastened)
-                       : rw_least_message_scale(largest_message(schedule), is_hastened));
+    return least_kept(schedule) *
+           (has_fixed_chunks(call) || (!rw_is_ring(schedule) && least_rounds(schedule) > 1)
+                ? least_chunk_scale(schedule, is_hastened)
+                : rw_least_message_scale(largest_message(schedule), is_hastened));
 }
 
 /* Keeps the number of messages. A library's delays shrink with them. */
@@ -112,10 +116,12 @@ static double cut_ring(rw_call *call, double scale, rw_arena *arena) {
     return (double)rw_call_bytes(call) * ring->steps / whole;
 }
 
-double rw_shrink_call(rw_call *call, double scale, bool is_hastened, rw_arena *arena) {
+double rw_shrink_call(rw_call *call, double scale, double haste, rw_arena *arena) {
     rw_schedule *schedule = &call->schedule;
     rw_schedule whole = *schedule;
-    double chunk_scale = scale < 1 ? fmax(scale, least_chunk_scale(schedule, is_hastened)) : 1;
+    /* Chunks follow the thresholds, and go further only once no more steps can be lost. */
+    double wanted = scale < 1 ? fmax(scale, fmin(haste, scale / least_kept(schedule))) : 1;
+    double chunk_scale = scale < 1 ? fmax(wanted, least_chunk_scale(schedule, haste > 0)) : 1;
     shrink_chunks(call, chunk_scale);
     scale /= chunk_scale;
     if (scale >= 1)

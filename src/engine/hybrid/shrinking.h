@@ -12,7 +12,8 @@ bool rw_is_ring(const rw_schedule *schedule);
 double rw_least_message_scale(double bytes, bool is_hastened);
 double rw_least_call_scale(const rw_call *call, bool is_hastened);
 /* Shrinks a copy of a call to about `scale` of its traffic, and returns the payload that one run
- * then moves. The call may point into `arena`. Negative when memory is short. */
-double rw_shrink_call(rw_call *call, double scale, bool is_hastened, rw_arena *arena);
+ * then moves. `haste` is the scale of a slow control's thresholds, or 0 for another control. The
+ * call may point into `arena`. Negative when memory is short. */
+double rw_shrink_call(rw_call *call, double scale, double haste, rw_arena *arena);
 
 #endif

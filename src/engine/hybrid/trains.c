@@ -3,22 +3,8 @@
 #include <assert.h>
 #include <math.h>
 
-#include "engine/hybrid/haste.h"
-#include "switching/buffer.h"
-#include "switching/marking.h"
+#include "engine/hybrid/train_limits.h"
 #include "transport/sender.h"
-
-enum {
-    MOST_PAYLOAD = 60 * RW_KIB, /* A header states it in 16 bits. */
-    LEAST_MTU = 1024,           /* With less, an incast in trains is a third or more too slow. */
-    MOST_PACKETS = 32,          /* A packet's tag has a bit for the mark of each. */
-    /* The fewest trains that a queue holds before it marks, and that a shared buffer holds. */
-    TRAINS_TO_MARK = 8,
-    TRAINS_IN_BUFFER = 128,
-    /* The fewest in a piece of an all-to-all. With fewer, a NIC would serve its peers one after
-     * another, and not all at once. */
-    TRAINS_IN_PIECE = 6,
-};
 
 /* Trains are short for CUT_ROUND_TRIPS after a mark. To bound the cost, one in SHORT_TRAIN_COST of
  * a connection's may be, with a few in advance and a limit on those that it saves up. */
@@ -29,11 +15,16 @@ enum {
     MOST_SHORT_TRAINS = 1024
 };
 
+/* With a speedup, the control hears of acknowledged bytes in parts of about this size, since a
+ * counter may drop what is left over when it fires. */
+enum { HEARD_BYTES = 256 * RW_KIB, MOST_HEARINGS = 16 };
+
 /* The real control, behind hooks that turn a train's answer into those of its packets. */
 typedef struct {
     rw_congestion_ops hooks; /* First, so that a hook finds the rest through its limits. */
     const rw_congestion_ops *control;
     uint32_t length;
+    double speedup;
 } train_control;
 
 /* It follows the real control's state. */
@@ -44,8 +35,9 @@ typedef struct {
     rw_time spacing;
     double rate;       /* The control's own, while the limits hold a lower one; otherwise 0. */
     rw_time marked_at; /* Its latest marked answer, or 0. */
-    int32_t savings;   /* Trains sent, less SHORT_TRAIN_COST for each short one. */
-    uint32_t marks;    /* A bit for each packet from that one on. */
+    rw_time lead, lead_at_mark; /* Of the control's clock, now and at that answer. */
+    int32_t savings;            /* Trains sent, less SHORT_TRAIN_COST for each short one. */
+    uint32_t marks;             /* A bit for each packet from that one on. */
 } train_state;
 
 static const train_control *control_of(const rw_limits *limits) {
@@ -68,9 +60,40 @@ static void pass_marks(void *state, rw_limits *limits, rw_time now, rw_time unti
     t->rate = 0;
     for (; t->marks && t->next.now <= until; t->marks >>= 1, t->next.now += t->spacing) {
         t->next.now = RW_MIN(t->next.now, now);
+        rw_feedback mark = t->next;
+        mark.now += t->lead;
         if (t->marks & 1)
-            control_of(limits)->control->on_ack(state, limits, &t->next);
+            control_of(limits)->control->on_ack(state, limits, &mark);
     }
+}
+
+static bool is_recovering(const train_state *t, const rw_limits *limits, rw_time now) {
+    return t->marked_at &&
+           now - t->marked_at >= RW_SETTLING_ROUND_TRIPS * limits->transport->round_trip;
+}
+
+/* Returns the time on the control's clock. Once it has settled after a mark, all the time since
+ * that counts at the speedup. */
+static rw_time advance_clock(train_state *t, const rw_limits *limits, rw_time now) {
+    double gain = control_of(limits)->speedup - 1;
+    if (gain > 0 && is_recovering(t, limits, now))
+        t->lead = t->lead_at_mark + (rw_time)fmin(gain * (double)(now - t->marked_at), RW_DAY);
+    return now + t->lead;
+}
+
+/* Passes on the answer for a train's first packet. Bytes count at the speedup as time does. */
+static void pass_answer(void *state, rw_limits *limits, rw_feedback answer) {
+    const train_control *c = control_of(limits);
+    train_state *t = trains_of(state, limits);
+    uint64_t hearings = 1;
+    if (c->speedup > 1 && !answer.marked && is_recovering(t, limits, answer.now)) {
+        uint64_t bytes = (uint64_t)(c->speedup * (double)answer.bytes);
+        hearings = RW_MIN(bytes / HEARD_BYTES + 1, MOST_HEARINGS);
+        answer.bytes = bytes / hearings;
+    }
+    answer.now = advance_clock(t, limits, answer.now);
+    while (hearings--)
+        c->control->on_ack(state, limits, &answer);
 }
 
 /* A slow train's later packets meet the queue too early, and so draw marks that the real ones would
@@ -95,7 +118,8 @@ static void before_send(void *state, rw_limits *limits, rw_time now) {
     const train_control *c = control_of(limits);
     pass_marks(state, limits, now, now);
     if (c->control->before_send)
-        c->control->before_send(state, limits, now);
+        c->control->before_send(state, limits,
+                                advance_clock(trains_of(state, limits), limits, now));
     shorten_if_cut(trains_of(state, limits), limits, now);
     if (limits->rate < 1 || limits->rate >= limits->line_rate)
         return;
@@ -114,7 +138,7 @@ static void on_ack(void *state, rw_limits *limits, const rw_feedback *feedback) 
     rw_feedback first = *feedback;
     first.marked = feedback->tag & 1;
     first.tag = 0;
-    c->control->on_ack(state, limits, &first);
+    pass_answer(state, limits, first);
     if (feedback->bytes) {
         double packets = (double)feedback->bytes * c->length / limits->transport->mtu;
         t->gaps[1] = t->gaps[0];
@@ -124,76 +148,27 @@ static void on_ack(void *state, rw_limits *limits, const rw_feedback *feedback) 
     if (!feedback->marked)
         return;
     t->marked_at = feedback->now;
+    t->lead_at_mark = t->lead;
     t->spacing = RW_MIN(t->gaps[0], t->gaps[1]);
     t->marks = feedback->tag >> 1;
     t->next = (rw_feedback){feedback->now + t->spacing, feedback->delay, .marked = true,
                             .rng = feedback->rng};
 }
 
+static rw_feedback on_own_clock(void *state, rw_limits *limits, rw_feedback feedback) {
+    pass_marks(state, limits, feedback.now, feedback.now);
+    feedback.now = advance_clock(trains_of(state, limits), limits, feedback.now);
+    return feedback;
+}
+
 static void on_nack(void *state, rw_limits *limits, const rw_feedback *feedback) {
-    pass_marks(state, limits, feedback->now, feedback->now);
-    control_of(limits)->control->on_nack(state, limits, feedback);
+    rw_feedback own = on_own_clock(state, limits, *feedback);
+    control_of(limits)->control->on_nack(state, limits, &own);
 }
 
 static void on_timeout(void *state, rw_limits *limits, const rw_feedback *feedback) {
-    pass_marks(state, limits, feedback->now, feedback->now);
-    control_of(limits)->control->on_timeout(state, limits, feedback);
-}
-
-static bool loses_at_random(const rw_model *model) {
-    for (size_t i = 0; i < model->faults.list.count; i++)
-        if (model->faults.list.items[i].kind == RW_LOSS)
-            return true;
-    for (size_t i = 0; i < model->fabric.cables.count; i++)
-        if (model->fabric.cables.items[i].link.loss > 0)
-            return true;
-    return false;
-}
-
-/* A train keeps to one path, is lost only with its cable, and has its tag for its marks. */
-static bool allows_trains(const rw_model *model) {
-    const rw_network_settings *network = &model->network;
-    const rw_switching *switching = &network->switching;
-    const rw_forwarding_ops *forwarding = switching->forwarding;
-    bool keeps_paths =
-        !forwarding->select || (forwarding->module.has_flow_model && !forwarding->fluid.spreads);
-    return rw_recovers_slowly(network) && network->transport.mtu >= LEAST_MTU &&
-           network->transport.congestion->on_ack &&
-           !(network->transport.congestion->traits & RW_CC_RECEIVER_CREDIT) && !switching->signal &&
-           switching->overflow == RW_PFC && !switching->containers && keeps_paths &&
-           !network->transport.balance->choose && !model->workload.sharp && !loses_at_random(model);
-}
-
-/* What an all-to-all puts on one queue pair in a run, as a mean over the bytes. */
-static uint64_t mean_exchanged_piece(const rw_model *model) {
-    double sum = 0, weights = 0;
-    for (size_t i = 0; i < model->workload.calls.count; i++) {
-        const rw_call *call = &model->workload.calls.items[i];
-        const rw_schedule *s = &call->schedule;
-        if (!rw_is_exchange(s->collective) || s->group->hosts == 1)
-            continue;
-        double weight = (double)s->size * s->group->ranks * (double)call->runs;
-        sum += weight * (double)s->size / s->group->ranks / model->network.transport.paths;
-        weights += weight;
-    }
-    return weights > 0 ? (uint64_t)(sum / weights) : UINT64_MAX;
-}
-
-uint32_t rw_longest_train(const rw_model *model) {
-    if (!allows_trains(model))
-        return 1;
-    const rw_fabric *fabric = &model->fabric;
-    const rw_switching *switching = &model->network.switching;
-    uint64_t bytes = mean_exchanged_piece(model) / TRAINS_IN_PIECE;
-    for (uint32_t device = fabric->nics; device < rw_device_count(fabric); device++) {
-        bytes = RW_MIN(bytes, rw_plan_buffer(switching, fabric, device).shared / TRAINS_IN_BUFFER);
-        for (uint32_t p = fabric->first_port[device]; p < fabric->first_port[device + 1]; p++) {
-            rw_port_scale port = rw_scale_of_port(switching, fabric, p);
-            bytes = RW_MIN(bytes, rw_marker_for(switching, port, false).low / TRAINS_TO_MARK);
-        }
-    }
-    uint64_t most = RW_MIN(MOST_PAYLOAD / model->network.transport.mtu, MOST_PACKETS);
-    return (uint32_t)RW_MAX(RW_MIN(bytes / switching->packet, most), 1);
+    rw_feedback own = on_own_clock(state, limits, *feedback);
+    control_of(limits)->control->on_timeout(state, limits, &own);
 }
 
 static void lengthen(rw_transport *transport, const train_control *control) {
@@ -202,16 +177,17 @@ static void lengthen(rw_transport *transport, const train_control *control) {
     transport->ack_interval *= control->length;
 }
 
-bool rw_use_trains(rw_network_settings *network, uint32_t length, rw_arena *arena) {
-    assert(length >= 1 && length <= MOST_PACKETS && !network->switching.train);
-    if (length == 1)
+bool rw_use_trains(rw_network_settings *network, uint32_t length, double speedup, rw_arena *arena) {
+    assert(length >= 1 && length <= RW_MOST_TRAIN_PACKETS && speedup >= 1 &&
+           !network->switching.train);
+    if (length == 1 && speedup == 1)
         return true;
     const rw_congestion_ops *real = network->transport.congestion;
     train_control *control = rw_arena_take(arena, sizeof *control);
     rw_transport *far = rw_arena_take(arena, (network->far_count + 1) * sizeof *far);
     if (!control || !far)
         return false;
-    *control = (train_control){*real, real, length};
+    *control = (train_control){*real, real, length, speedup};
     control->hooks.state_size = state_offset(real) + sizeof(train_state);
     control->hooks.before_send = before_send;
     control->hooks.on_ack = on_ack;

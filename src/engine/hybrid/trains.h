@@ -8,10 +8,14 @@
 
 #include "result/result.h"
 
-/* The most packets that a train may have on this model. It is 1 where single packets matter. */
-uint32_t rw_longest_train(const rw_model *model);
-/* Changes a copy of the network, whose new values go in `arena`. False when memory is short. */
-bool rw_use_trains(rw_network_settings *network, uint32_t length, rw_arena *arena);
+/* A spell of marks, with the quick recoveries and further cuts that follow it, is over once none
+ * has come for this long. */
+enum { RW_SETTLING_ROUND_TRIPS = 256 };
+
+/* Changes a copy of the network, whose new values go in `arena`. Between one spell of marks and the
+ * next, the control recovers `speedup` times as fast as it really does. False when memory is short.
+ */
+bool rw_use_trains(rw_network_settings *network, uint32_t length, double speedup, rw_arena *arena);
 /* Counts each dropped train as a full one's packets. The result's model is the one that ran. */
 void rw_count_dropped_packets(rw_result *result);
 

@@ -9,19 +9,23 @@
 #include "workload/effort.h"
 
 /* CPU seconds, as effort.h estimates them. Trains grow until the run needs the first. It may need
- * the second, if that is no more than this share of what single packets would. */
+ * the second, or for an exposed job the third, if that is no more than this share of what single
+ * packets would. */
 #define AIM 1.2
-#define MOST_SECONDS 24.0
+#define USUAL_SECONDS 24.0
+#define MOST_SECONDS 120.0
 #define MOST_SHARE 0.3
 
-uint32_t rw_whole_run_train(const rw_log *log) {
+uint32_t rw_whole_run_train(const rw_log *log, bool is_exposed) {
     const rw_workload *workload = &log->model->workload;
     uint32_t mtu = log->model->network.transport.mtu;
-    if (log->longest_train == 1)
+    uint32_t longest = rw_longest_train(&log->trains, 1, 1);
+    if (longest == 1)
         return 0;
-    double singly = rw_packet_seconds(workload, mtu, MOST_SECONDS / MOST_SHARE);
-    uint32_t train = (uint32_t)fmin(fmax(ceil(singly / AIM), 1), log->longest_train);
-    double most = fmin(fmax(MOST_SHARE * singly, 4 * AIM), MOST_SECONDS);
+    double limit = is_exposed ? MOST_SECONDS : USUAL_SECONDS;
+    double singly = rw_packet_seconds(workload, mtu, limit / MOST_SHARE);
+    uint32_t train = (uint32_t)fmin(fmax(ceil(singly / AIM), 1), longest);
+    double most = fmin(fmax(MOST_SHARE * singly, 4 * AIM), limit);
     return rw_packet_seconds(workload, train * mtu, most) <= most ? train : 0;
 }
 
@@ -54,7 +58,7 @@ rw_status rw_whole_run_begin(rw_whole_run *run, uint32_t train, const rw_run_opt
     run->model.record.followed_count = 0;
     run->model.record.captured = RW_NONE;
     if (!follow_everything(&run->model.workload, &run->arena) ||
-        !rw_use_trains(&run->model.network, train, &run->arena))
+        !rw_use_trains(&run->model.network, train, 1, &run->arena))
         return rw_fail_memory(diag);
     run->options.threads = rw_packet_threads_for(model, options->threads);
     run->options.processes = NULL;

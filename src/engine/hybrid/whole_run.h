@@ -13,8 +13,8 @@ typedef struct {
 } rw_whole_run;
 
 /* The length of the trains in which the log's workload can run whole, or 0 if it cannot. The log
- * may still be empty. */
-uint32_t rw_whole_run_train(const rw_log *log);
+ * may still be empty. A longer run is worth it if a job `is_exposed`; see exposure.h. */
+uint32_t rw_whole_run_train(const rw_log *log, bool is_exposed);
 /* Starts the packet engine. `result` has the run's model until rw_whole_run_end, and the run must
  * not move. */
 rw_status rw_whole_run_begin(rw_whole_run *run, uint32_t train, const rw_run_options *options,

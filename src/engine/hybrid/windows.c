@@ -16,12 +16,14 @@
 #define SAMPLED_SHARE 0.165
 #define LEAST_BUDGET 2e6
 #define MOST_BUDGET 2e7
-#define QUIET_BUDGET 5e5 /* Where no queue can build. */
+#define UNEXPOSED_BUDGET 5e6 /* The most where the log `is_unexposed`. */
+#define QUIET_BUDGET 5e5     /* Where no queue can build. */
 /* A kind that is under way for less than this share of all kinds' time gets no window. */
 #define LEAST_WEIGHT 0.002
 /* A sample of the whole log may be shrunk this far, and need this multiple of the budget for the
  * operations that cannot shrink as much. */
 #define LEAST_WHOLE_SCALE (1.0 / 12)
+#define LEAST_SPED_UP_SCALE (1.0 / 50) /* Where its control recovers faster to match. */
 #define MOST_EXCESS 2.0
 /* The fewest runs that show a period, with some time before it to settle. */
 #define CORE_RUNS 1.25
@@ -90,7 +92,8 @@ static bool find_kinds(planner *p) {
         k->until = interval->end;
         k->latest = i;
     }
-    p->budget = fmin(fmax(SAMPLED_SHARE * p->packets, LEAST_BUDGET), MOST_BUDGET);
+    p->budget = fmin(fmax(SAMPLED_SHARE * p->packets, LEAST_BUDGET),
+                     p->log->is_unexposed ? UNEXPOSED_BUDGET : MOST_BUDGET);
     free(numbers.entries);
     return fits;
 }
@@ -248,9 +251,13 @@ static bool show_everything(planner *p, rw_budget *budget) {
     window.target = p->kinds.items[heaviest_unshown(p, false)].latest;
     if (!add_window(p, window))
         return false;
-    double scale = fmin(budget->packets / p->packets, 1), cost = rw_set_scale(budget, scale);
-    if (p->windows->items->is_timed || scale < LEAST_WHOLE_SCALE ||
-        cost > MOST_EXCESS * budget->packets)
+    double scale = fmin(budget->packets / p->packets, 1);
+    if (!p->windows->items->is_timed && rw_fit_scale(budget))
+        scale = fmax(scale, p->windows->items->scale);
+    double cost = rw_set_scale(budget, scale);
+    double least = rw_haste_of(p->log, p->windows->items).speedup > 1 ? LEAST_SPED_UP_SCALE
+                                                                      : LEAST_WHOLE_SCALE;
+    if (p->windows->items->is_timed || scale < least || cost > MOST_EXCESS * budget->packets)
         rw_windows_free(p->windows);
     else
         budget->packets = fmax(budget->packets, cost + 1);
