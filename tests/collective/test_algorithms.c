@@ -165,6 +165,22 @@ static bool in_line(const rw_group *group) {
     return true;
 }
 
+static void expect_alike_steps(const rw_schedule *s, uint32_t rank) {
+    for (uint32_t channel = 0; channel < s->channels; channel++)
+        for (uint32_t index = 0; index + 1 < s->steps; index++) {
+            uint32_t until = rw_steps_are_alike_until(s, index);
+            assert_true(until > index && until <= s->steps);
+            if (until == index + 1)
+                continue;
+            rw_step a = rw_schedule_step(s, rank, channel, index),
+                    b = rw_schedule_step(s, rank, channel, index + 1);
+            assert_int_equal(rw_steps_are_alike_until(s, index + 1), until);
+            assert_true(a.to == b.to && a.from == b.from && a.to_channel == b.to_channel);
+            assert_true(a.sent.bytes == b.sent.bytes && a.received.bytes == b.received.bytes);
+            assert_int_equal(a.to_step + 1, b.to_step);
+        }
+}
+
 static void every_algorithm__computes_its_collective_for_any_rank_count(void **state) {
     for (uint32_t round = 0; round < 80; round++) {
         uint32_t ranks = round < 78 ? round % 26 + 1 : MOST_RANKS;
@@ -189,6 +205,7 @@ static void every_algorithm__computes_its_collective_for_any_rank_count(void **s
             if (rw_verify_schedule(&schedule, RW_NOWHERE, &diag) != RW_OK)
                 fail_msg("%s", diag.error);
             try_schedule(schedule, RW_NONE);
+            expect_alike_steps(&schedule, rw_rng_below(&(rw_rng){i}, ranks));
             if (schedule.collective == RW_BARRIER) /* Nobody may leave before the last has come. */
                 try_schedule(schedule, rw_rng_below(&rng, ranks));
         }

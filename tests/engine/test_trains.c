@@ -1,5 +1,6 @@
 /* Trains of packets against arithmetic, and against the single packets that they stand for. */
 #include "base/random.h"
+#include "engine/hybrid/exposure.h"
 #include "engine/hybrid/train_limits.h"
 #include "engine/hybrid/trains.h"
 #include "sim/simulate.h"
@@ -14,12 +15,12 @@ typedef struct {
     uint64_t counters[RW_COUNTERS], first_cable_bytes;
 } outcome;
 
-static outcome run_in_trains(const trial *t, uint32_t length) {
+static outcome run_sped_up(const trial *t, uint32_t length, double speedup) {
     rw_model model = t->scenario->model;
     rw_arena arena = {0};
     rw_result result;
     rw_diag diag = {0};
-    assert_true(rw_use_trains(&model.network, length, 1, &arena));
+    assert_true(rw_use_trains(&model.network, length, speedup, &arena));
     assert_int_equal(rw_simulate(&model, &(rw_run_options){.threads = 1}, &result, &diag), RW_OK);
     assert_true(result.completed);
     outcome found = {rw_to_us(result.time), .first_cable_bytes = result.links[0].bytes};
@@ -27,6 +28,10 @@ static outcome run_in_trains(const trial *t, uint32_t length) {
     rw_result_free(&result);
     rw_arena_free(&arena);
     return found;
+}
+
+static outcome run_in_trains(const trial *t, uint32_t length) {
+    return run_sped_up(t, length, 1);
 }
 
 /* Three switches each hold one full packet of 332.8 ns, and the answer crosses four cables. */
@@ -117,6 +122,93 @@ static void a_control__hears_each_mark_at_its_packets_time(void **state) {
     rw_arena_free(&arena);
 }
 
+typedef struct {
+    rw_time now;
+    uint64_t bytes;
+} heard_answers;
+
+static void note_answer(void *state, rw_limits *limits, const rw_feedback *feedback) {
+    heard_answers *heard = state;
+    *heard = (heard_answers){feedback->now, heard->bytes + feedback->bytes};
+}
+
+/* A round trip is 1 us, so the control settles 256 us after a mark. */
+static void a_speedup__counts_from_the_last_mark_once_it_has_settled(void **state) {
+    static const struct {
+        rw_time at_us, heard_us;
+        uint64_t heard_bytes;
+        bool marked;
+    } answers[] = {{1000, 1000, 60000, false},        {2000, 2000, 60000, true},
+                   {2255, 2255, 60000, false},        {2300, 2000 + 3000, 600000, false},
+                   {2400, 2000 + 4000, 60000, true},  {2500, 6000 + 100, 60000, false},
+                   {2700, 6000 + 3000, 600000, false}};
+    const rw_congestion_ops control = {.state_size = sizeof(heard_answers), .on_ack = note_answer};
+    rw_network_settings network = {
+        .transport = {.congestion = &control, .mtu = 4000, .round_trip = RW_US}};
+    rw_arena arena = {0};
+    assert_true(rw_use_trains(&network, 15, 10, &arena));
+    heard_answers *heard = rw_arena_take(&arena, network.transport.congestion->state_size);
+    rw_limits limits = {.transport = &network.transport};
+    for (size_t i = 0; i < RW_LENGTH(answers); i++) {
+        heard->bytes = 0;
+        network.transport.congestion->on_ack(
+            heard, &limits,
+            &(rw_feedback){answers[i].at_us * RW_US, .bytes = 60000, .marked = answers[i].marked,
+                           .tag = answers[i].marked});
+        assert_int_equal(heard->now, answers[i].heard_us * RW_US);
+        assert_int_equal(heard->bytes, answers[i].heard_bytes);
+    }
+    rw_arena_free(&arena);
+}
+
+/* A real NIC takes hundreds of milliseconds to recover from the first cuts. */
+static void an_eighth_of_the_work__takes_an_eighth_of_the_time_if_sped_up(void **state) {
+    static const char *const format = "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 2}\n" ROCE
+                                      "seed: %u\njobs: [{pattern: permutation, size: %uMB}]";
+    double whole = 0, sped_up = 0, plain = 0;
+    for (uint32_t seed = 1; seed <= 2; seed++) {
+        whole += run_in_trains(load(format, seed, 4000), 15).us;
+        sped_up += 8 * run_sped_up(load(format, seed, 500), 15, 8).us;
+        plain += 8 * run_in_trains(load(format, seed, 500), 15).us;
+    }
+    assert_near(sped_up, whole, 0.1);
+    assert_true(plain > 1.3 * whole);
+}
+
+static void watch_flows(const rw_model *model, rw_flow_hooks hooks, rw_log *written) {
+    rw_result result;
+    rw_engine *engine;
+    rw_diag diag = {0};
+    const rw_run_options options = {.threads = 1};
+    assert_int_equal(rw_engine_create(model, &options, &result, &engine, &diag), RW_OK);
+    rw_hook_flows(engine, &hooks);
+    assert_int_equal(engine->ops->run_until(engine, RW_NEVER, RW_STOP_AT_LIMIT, &diag), RW_OK);
+    if (written)
+        rw_log_close(written, engine->now);
+    rw_engine_destroy(engine);
+    rw_result_free(&result);
+}
+
+/* The flow takes 1.02 ms, and a third more when slowed. That is 3% of 11.3 ms. */
+static void a_job__is_exposed_by_its_share_of_time_on_the_network(void **state) {
+    for (uint32_t idle_ms = 9; idle_ms <= 12; idle_ms += 3) {
+        const rw_model *model =
+            &load("engine: flow\n" TWO_TIERS ROCE
+                  "jobs: [{flows: [{from: 0, to: 9, size: 12.5MB, start: %ums}]}]",
+                  idle_ms)
+                 ->scenario->model;
+        rw_log log;
+        rw_exposure exposure;
+        assert_true(rw_log_init(&log, model));
+        watch_flows(model, rw_log_hooks(&log), &log);
+        assert_true(rw_exposure_init(&exposure, &log));
+        watch_flows(model, rw_exposure_hooks(&exposure), NULL);
+        assert_int_equal(rw_is_exposed(&exposure), idle_ms == 9);
+        free(exposure.ends);
+        rw_log_free(&log);
+    }
+}
+
 static void a_stated_buffer__keeps_its_shared_part(void **state) {
     const rw_model *model = &load(TWO_TIERS "network: {stack: roce, buffer: 16MB}\n"
                                             "jobs: [{pattern: shift, size: 1}]")
@@ -181,6 +273,9 @@ RUN_TESTS(TEST(a_lone_flow__takes_the_time_of_its_packets),
           TEST(a_control__hears_each_mark_at_its_packets_time),
           TEST(a_paced_sender__pays_for_every_header),
           TEST(trains_that_are_lost__count_as_all_their_packets),
+          TEST(a_speedup__counts_from_the_last_mark_once_it_has_settled),
+          TEST(an_eighth_of_the_work__takes_an_eighth_of_the_time_if_sped_up),
+          TEST(a_job__is_exposed_by_its_share_of_time_on_the_network),
           TEST(a_stated_buffer__keeps_its_shared_part),
           TEST(the_longest_train__is_small_beside_queues_and_messages),
           TEST(a_small_workload__runs_as_single_packets),
