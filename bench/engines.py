@@ -1,4 +1,5 @@
-"""usage: engines.py RAILWEAVE    The flow and hybrid engines' times beside the packet engine's.
+"""usage: engines.py RAILWEAVE [--large]    The flow and hybrid engines' times beside the packet engine's.
+--large runs jobs for which `auto` takes the hybrid engine instead, and takes over an hour.
 Most cases have the ideal GPU, so that no library's delays, which the engines share, hide a difference between them."""
 import itertools
 import statistics
@@ -92,18 +93,45 @@ LONG_CASES = [case(name, fabric, stack, *jobs, fault=fault)
               for name, fabric, jobs, fault in LONG_JOBS for stack in LONG_STACKS]
 
 
+def rails(hosts: int, per_leaf: int, spines: int) -> Settings:
+    return {"topology": "spectrum-x", "gpu": "H100", **clos(hosts, per_leaf, spines)}
+
+
+def named_step(model: str, microbatches: int, **parallel: int) -> Settings:
+    return {"model": model, "parallel": parallel, "microbatches": microbatches, "sharding": "zero1"}
+
+
+FLAT = clos(256, 16, 16, gpu="H100")
+LARGE_JOBS: list[tuple[str, Settings, Settings, tuple[str, ...]]] = [
+    ("Llama 3 70B, 256 GPUs", {"topology": "dcn", "hosts": 32, "gpu": "H100"},
+     named_step("llama3-70b", 8, tensor=8, pipeline=4), ("roce",)),
+    ("Llama 3 8B, 256 GPUs at random", rails(32, 8, 4),
+     {**named_step("llama3-8b", 2, tensor=2, pipeline=2), "placement": "random"}, ("roce", "spectrum-x")),
+    ("Mixtral, 128 GPUs", rails(16, 4, 2), named_step("mixtral-8x7b", 1, expert=8, tensor=2, pipeline=2), ("uec",)),
+    ("all-reduce of 8 GiB, 512 GPUs, 2 runs", rails(64, 8, 4),
+     collective("allreduce", "8GiB", placement="random", repeat=2), ("roce", "uec")),
+    ("all-gather of 2 GiB, 128 GPUs, 64 runs", rails(16, 4, 2),
+     collective("allgather", "2GiB", placement="random", repeat=64), ("roce", "uec")),
+    ("the same, 256 runs", rails(16, 4, 2), collective("allgather", "2GiB", placement="random", repeat=256), ("roce",)),
+    ("all-to-all of 1 GiB, 256 GPUs, 8 runs", rails(32, 8, 4), collective("alltoall", "1GiB", repeat=8), ("roce",)),
+    ("all-to-all of 256 MiB, 16 runs", rails(32, 8, 4), collective("alltoall", "256MiB", repeat=16), ("spectrum-x",)),
+    ("permutation of 8 GB, 256 GPUs", FLAT, {"pattern": "permutation", "size": "8GB"}, ("roce", "solar")),
+    ("the same, 32 GB", FLAT, {"pattern": "permutation", "size": "32GB"}, ("roce",))]
+LARGE_CASES = [case(name, fabric, stack, job) for name, fabric, job, stacks in LARGE_JOBS for stack in stacks]
+
+
 def summarise(label: str, differences: list[float]) -> None:
     sizes = sorted(abs(difference) for difference in differences)
     print(f"| {label} | {len(sizes)} | {statistics.median(sizes):.1%} | {sizes[len(sizes) * 9 // 10]:.1%} | "
           f"{sizes[-1]:.1%} | {sum(size <= 0.1 for size in sizes)} |")
 
 
-def compare_long_cases(binary: str) -> None:
+def compare_long_cases(binary: str, cases: list[tuple[str, Settings]]) -> None:
     """Also counts the pairs of stacks that an engine ranks as packets do, where those differ by over 5%."""
     engines = ("packet", "flow", "hybrid")
     times: dict[str, list[dict[str, float]]] = {}
     print("\n| Case | Stack | Packet us | Flow | Hybrid | Packet CPU over hybrid |\n|---|---|--:|--:|--:|--:|")
-    for name, scenario in LONG_CASES:
+    for name, scenario in cases:
         runs = {engine: run(binary, {**scenario, "engine": engine}, "--threads=1") for engine in engines}
         time = {engine: float(outcome.result["time_us"]) for engine, outcome in runs.items()}
         times.setdefault(name, []).append(time)
@@ -140,5 +168,8 @@ def compare_short_cases(binary: str) -> None:
 
 
 if __name__ == "__main__":
-    compare_short_cases(sys.argv[1])
-    compare_long_cases(sys.argv[1])
+    if "--large" in sys.argv[2:]:
+        compare_long_cases(sys.argv[1], LARGE_CASES)
+    else:
+        compare_short_cases(sys.argv[1])
+        compare_long_cases(sys.argv[1], LONG_CASES)
