@@ -267,7 +267,23 @@ static void a_larger_workload__runs_whole_in_trains(void **state) {
     assert_int_equal(t->diag.warning_count, 0);
 }
 
-RUN_TESTS(TEST(a_lone_flow__takes_the_time_of_its_packets),
+/* Both long jobs are too large for a quick whole run, and have the same sample of 16 runs. */
+static void many_repeats__take_the_period_of_settled_runs(void **state) {
+    static const char *const format =
+        "engine: %s\nfabric: {hosts: 16, hosts_per_leaf: 4, spines: 1}\n" ROCE
+        "jobs: [{collective: allgather, size: 256MiB, placement: random, repeat: %u}]";
+    double first = run_in_trains(load(format, "packet", 32), 15).us;
+    double period = (run_in_trains(load(format, "packet", 64), 15).us - first) / 32;
+    const trial *t = run(format, "hybrid", 1000);
+    double sampled = t->result.packet_share * 1000;
+    assert_near(time_us(t), first + (1000 - 32) * period, 0.06);
+    assert_int_equal(t->diag.warning_count, 0);
+    assert_near(sampled, 16, 0.01);
+    assert_near(run(format, "hybrid", 20000)->result.packet_share * 20000, 16, 0.01);
+}
+
+RUN_TESTS(TEST(many_repeats__take_the_period_of_settled_runs),
+          TEST(a_lone_flow__takes_the_time_of_its_packets),
           TEST(an_incast__takes_the_time_of_single_packets),
           TEST(a_wide_incast__shortens_its_trains),
           TEST(a_control__hears_each_mark_at_its_packets_time),

@@ -170,6 +170,7 @@ static bool from_others(const rw_corrections *c, uint32_t index, ranked wanted,
         rw_rng rng = rw_rng_for(c->log->model->seed, RW_STREAM_SAMPLE, index);
         *out = *entries[low + rw_rng_below(&rng, (uint32_t)(high - low))].measurement;
         out->stalls = false;
+        out->start_up = 0;
         return true;
     }
     const ranked *above =
@@ -268,6 +269,7 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     c->has_stalled[series->job] |= found.stalls;
     double lag =
         series->is_arrival ? 0 : found.lag * (is_continued || !found.is_whole ? 1 : state->runs);
+    lag += !is_continued && state->interval == series->first ? found.start_up : 0;
     /* The waits that changes of the faults cause overlap, if those come quickly. */
     double waited = is_continued ? fmax(state->waits_until - (double)now, 0) : 0;
     state->waits_until = (double)now + fmax(lag, waited);

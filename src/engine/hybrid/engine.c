@@ -147,21 +147,30 @@ static rw_status find_exposure(hybrid_engine *e, rw_diag *diag) {
     return status;
 }
 
-/* Sets `whole_train`, and writes the log unless that needs none. */
+/* Sets `whole_train`, or else chooses the windows. */
 static rw_status choose_method(hybrid_engine *e, rw_diag *diag) {
     uint32_t train = rw_whole_run_train(&e->log, false);
-    if (!train || !rw_calls_can_queue(e->log.model)) {
+    bool can_queue = train && rw_calls_can_queue(e->log.model);
+    if (!can_queue) {
         RW_TRY(watch_flows(e, rw_log_hooks(&e->log), true, diag));
-        if (e->is_interrupted || !rw_log_can_queue(&e->log)) {
-            e->log.trains = (rw_train_limits){0}; /* Its few samples can afford single packets. */
-            return RW_OK;
-        }
+        can_queue = rw_log_can_queue(&e->log);
     }
-    if (!train && rw_longest_train(&e->log.trains, 1, 1) > 1) {
+    if (!can_queue) /* Its few samples can afford single packets. */
+        e->log.trains = (rw_train_limits){0};
+    e->whole_train = can_queue && !e->is_interrupted ? train : 0;
+    if (e->whole_train || e->is_interrupted)
+        return RW_OK;
+    bool has_trains = rw_longest_train(&e->log.trains, 1, 1) > 1;
+    if (has_trains)
         RW_TRY(find_exposure(e, diag));
-        train = e->log.is_unexposed || e->is_interrupted ? 0 : rw_whole_run_train(&e->log, true);
-    }
-    e->whole_train = train;
+    if (e->is_interrupted)
+        return RW_OK;
+    if (!rw_choose_windows(&e->log, &e->windows))
+        return rw_fail_memory(diag);
+    if (has_trains && !e->log.is_unexposed && !rw_windows_settle(&e->windows))
+        e->whole_train = rw_whole_run_train(&e->log, true);
+    if (e->whole_train)
+        rw_windows_free(&e->windows);
     return RW_OK;
 }
 
@@ -172,8 +181,6 @@ static rw_status prepare(hybrid_engine *e, rw_diag *diag) {
     if (e->whole_train)
         return rw_whole_run_begin(&e->whole_run, e->whole_train, e->options, e->result, &e->last,
                                   diag);
-    if (!e->is_interrupted && !rw_choose_windows(&e->log, &e->windows))
-        return rw_fail_memory(diag);
     RW_TRY(take_samples(e, diag));
     if (!rw_corrections_init(&e->corrections, &e->log, e->findings, e->windows.count))
         return rw_fail_memory(diag);
@@ -227,8 +234,8 @@ static void warn_of_slow_recovery(const hybrid_engine *e, rw_diag *diag) {
     uint64_t sampled = 0;
     for (size_t i = 0; i < e->windows.count; i++)
         sampled += e->findings[i].counters.counters[RW_DATA_PACKETS];
-    if (rw_recovers_slowly(network) && !e->log.is_unexposed && e->result->counters[RW_MARKS] &&
-        2 * sampled < e->result->counters[RW_DATA_PACKETS])
+    if (rw_recovers_slowly(network) && !e->log.is_unexposed && !rw_windows_settle(&e->windows) &&
+        e->result->counters[RW_MARKS] && 2 * sampled < e->result->counters[RW_DATA_PACKETS])
         rw_warn(
             diag, RW_NOWHERE,
             "%s cut rates in the hybrid engine's samples, which shorten its slow recovery, so "

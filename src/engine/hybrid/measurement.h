@@ -13,8 +13,9 @@ typedef struct {
     uint32_t interval;
     uint32_t window;
     double efficiency;
-    double speedup; /* As in rw_flow_correction. */
-    double lag;     /* Picoseconds for each run, or once where the faults have just changed. */
+    double speedup;  /* As in rw_flow_correction. */
+    double lag;      /* Picoseconds for each run, or once where the faults have just changed. */
+    double start_up; /* Picoseconds, once for the whole series, for a slow control to settle. */
     /* For an arrival, in place of those two: its time as packets over its time as a flow. */
     double ratio;
     bool is_whole; /* It ran to its end. */

@@ -19,23 +19,31 @@ static double runs_done(const rw_sample_run *run, size_t member, rw_time at) {
     return runs;
 }
 
+typedef struct {
+    double period; /* 0 if the sample has no whole one. */
+    double excess; /* Of the time until then over as many such periods. */
+} pace;
+
 /* The time of a run of a series as packets, over whole periods that end as late as can be, but
- * while its last run still has most of its way to go. 0 if the sample has no whole period. */
-static double mean_period(const rw_sample_run *run, size_t first, double runs) {
+ * while its last run still has most of its way to go. They begin after `skipped` runs. */
+static pace mean_pace(const rw_sample_run *run, size_t first, double runs, double skipped) {
     double done[RW_READINGS] = {0};
     uint32_t last = 0;
     for (uint32_t i = 0; i < run->reading_count; i++) {
         done[i] = runs_done(run, first, run->times[i]);
         last = done[i] <= runs - 0.5 && (!i || done[i] > done[i - 1]) ? i : last;
     }
-    double periods = fmax(floor(done[last] - 0.5), 1), from = done[last] - periods;
+    double periods = fmax(floor(done[last] - skipped), 1), from = done[last] - periods;
     for (uint32_t i = 1; from > 0 && i <= last; i++)
-        if (done[i] >= from && done[i - 1] < from)
-            return ((double)(run->times[last] - run->times[i]) +
-                    (double)(run->times[i] - run->times[i - 1]) * (done[i] - from) /
-                        (done[i] - done[i - 1])) /
-                   periods;
-    return 0;
+        if (done[i] >= from && done[i - 1] < from) {
+            double period = ((double)(run->times[last] - run->times[i]) +
+                             (double)(run->times[i] - run->times[i - 1]) * (done[i] - from) /
+                                 (done[i] - done[i - 1])) /
+                            periods;
+            return (pace){period, (double)(run->times[last] - run->packets[first].start) -
+                                      done[last] * period};
+        }
+    return (pace){0};
 }
 
 /* The runs of a series that follow its first in the sample closely, and are like it. */
@@ -98,13 +106,19 @@ rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
         return m;
     if (all_ended && (members[close.last].next || close.gap > MOST_GAP * time))
         return m;
-    double mean = close.runs <= 1 ? slowest : mean_period(run, first, close.runs);
+    double mean = close.runs <= 1 ? slowest : mean_pace(run, first, close.runs, 0.5).period;
     /* In a shrunken sample, the slowest rank's lag at the end would count many times over. In one
      * that is cut short, ranks are still drifting apart, and collide more the further they do. The
      * mean rank's period is then too short for the whole series, and the slowest's too long. */
     double period = !all_ended                ? (mean > 0 ? (mean + fmax(slowest, mean)) / 2 : 0)
                     : run->window->scale == 1 ? slowest
                                               : mean;
+    /* A slow control's first cuts are its deepest, and a longer series has them only once. */
+    pace late = run->window->settles && close.ended_runs > 2
+                    ? mean_pace(run, first, close.runs, close.ended_runs / 2)
+                    : (pace){0};
+    period = late.period > 0 ? late.period : period;
+    m.start_up = fmax(late.excess, 0) / run->window->scale;
     if (period > 0)
         m.efficiency =
             fmin(rw_efficiency_for(sending, time, period - as_flow), stretch * fmax(m.speedup, 1));

@@ -25,6 +25,9 @@
 #define LEAST_WHOLE_SCALE (1.0 / 12)
 #define LEAST_SPED_UP_SCALE (1.0 / 50) /* Where its control recovers faster to match. */
 #define MOST_EXCESS 2.0
+/* The fewest repeats that show a slow control settled may need this multiple, which is about the
+ * cost of the longest whole run. */
+#define FEWEST_REPEATS_EXCESS 6.0
 /* The fewest runs that show a period, with some time before it to settle. */
 #define CORE_RUNS 1.25
 
@@ -193,11 +196,15 @@ static uint32_t heaviest_unshown(const planner *p, bool is_local) {
     return best;
 }
 
-static bool show_kinds(planner *p, bool joins) {
+static void start_over(planner *p, bool joins) {
     p->joins = joins;
     rw_windows_free(p->windows);
     for (kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
         k->is_shown = false;
+}
+
+static bool show_kinds(planner *p, bool joins) {
+    start_over(p, joins);
     for (uint32_t i = 0, number;
          i < MOST_WINDOWS && (number = heaviest_unshown(p, false)) != RW_NONE; i++) {
         rw_window window = wanted_window(p, number, p->runs);
@@ -264,12 +271,49 @@ static bool show_everything(planner *p, rw_budget *budget) {
     return true;
 }
 
+/* Whether there is one window, which leaves out at least half of the log. */
+static bool is_one_short_window(const planner *p) {
+    const rw_window *window = p->windows->items;
+    rw_time end = 0;
+    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
+        end = RW_MAX(end, k->until);
+    return p->windows->count == 1 && !window->is_timed &&
+           2 * (window->end - window->start) <= end - p->log->intervals.items->start;
+}
+
+/* Where one pattern repeats many times, each run draws cuts, which a shrunken run would get wrong.
+ * So the sample has the first few at their real size if it can, and the later half of them gives
+ * the period. It leaves no window for another workload. */
+static bool show_first_repeats(planner *p, rw_budget *budget) {
+    static const uint32_t runs[] = {16, 12, MOST_RUNS, 16}; /* The last may shrink. */
+    double usual = budget->packets, cost = INFINITY, most = 0;
+    bool fits = true;
+    for (size_t i = 0; fits && cost > most && i < RW_LENGTH(runs); i++) {
+        p->runs = runs[i];
+        most = usual * (p->runs == MOST_RUNS && !p->log->is_unexposed ? FEWEST_REPEATS_EXCESS
+                                                                      : MOST_EXCESS);
+        fits = show_kinds(p, true);
+        cost = rw_set_scale(budget, 1);
+    }
+    p->runs = MOST_RUNS;
+    budget->packets = cost > most ? usual : fmax(usual, cost + 1);
+    if (fits && is_one_short_window(p) && rw_fit_scale(budget)) {
+        p->windows->items->settles = true;
+        return true;
+    }
+    budget->packets = usual;
+    start_over(p, false);
+    return fits;
+}
+
 static bool plan(planner *p) {
     if (!rw_log_can_queue(p->log))
         return plan_without_queues(p);
     rw_budget budget = {p->log, p->windows, p->budget};
-    if (rw_recovers_slowly(&p->log->model->network) && heaviest_unshown(p, false) != RW_NONE &&
-        !show_everything(p, &budget))
+    if (rw_longest_train(&p->log->trains, 1, 1) > 1 && !show_first_repeats(p, &budget))
+        return false;
+    if (!p->windows->count && rw_recovers_slowly(&p->log->model->network) &&
+        heaviest_unshown(p, false) != RW_NONE && !show_everything(p, &budget))
         return false;
     if (p->windows->count)
         return rw_share_budget(&budget) && show_local_kinds(p);

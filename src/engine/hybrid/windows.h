@@ -17,6 +17,7 @@ typedef struct {
     double share;     /* Of each operation's parts in lockstep, which its sample has. */
     uint32_t target;  /* The interval that it was chosen for. */
     bool is_timed;    /* It has arrivals or a change of the faults, and so keeps its times. */
+    bool settles;     /* It has only the first of many repeats under a slow control. */
     /* One for each of its operations: the first that overlaps the window. In order of start. */
     RW_VECTOR(uint32_t) intervals;
 } rw_window;
@@ -25,6 +26,12 @@ typedef RW_VECTOR(rw_window) rw_windows;
 
 /* Adds windows. False when memory is short. */
 bool rw_choose_windows(const rw_log *log, rw_windows *windows);
+/* Whether the windows show a repeated pattern at its real size, until its slow control has settled.
+ */
+static inline bool rw_windows_settle(const rw_windows *windows) {
+    return windows->count && windows->items->settles && windows->items->scale == 1;
+}
+
 void rw_windows_free(rw_windows *windows);
 
 #endif

@@ -1,4 +1,6 @@
 /* What queues, pauses, marks and losses do to flows. */
+#include "result/reasons.h"
+#include "sim/simulate.h"
 #include "support.h"
 
 #define INCAST(network, size)                                                                 \
@@ -192,7 +194,21 @@ static void dead_cable__stalls_with_its_reason(void **state) {
     assert_false(over_lossy_cable("1", "stack: uec, congestion: rccc")->result.completed);
 }
 
-RUN_TESTS(TEST(pfc__loses_nothing_and_keeps_the_port_busy),
+static void a_livelock__is_told_apart_from_silence(void **state) {
+    const rw_model *model = &over_lossy_cable("1", PACKETS)->scenario->model;
+    rw_result result;
+    rw_diag diag = {0};
+    assert_int_equal(rw_simulate(model, &(rw_run_options){.threads = 1}, &result, &diag), RW_OK);
+    free(result.jobs[0].reason);
+    rw_failure failure = {0};
+    rw_note_failure(&failure, RW_MS, 0, 1, true);
+    assert_int_equal(rw_give_reasons(&result, RW_RAN_OUT, "", &failure, &diag), RW_OK);
+    assert_contains(result.jobs[0].reason, "gpu0 had answers from gpu1 but lost the same packet");
+    rw_result_free(&result);
+}
+
+RUN_TESTS(TEST(a_livelock__is_told_apart_from_silence),
+          TEST(pfc__loses_nothing_and_keeps_the_port_busy),
           TEST(pfc__without_its_headroom_drops_and_says_so), TEST(pfc__has_victims),
           TEST(pfc__deadlock_ends_the_run_and_is_named),
           TEST(queue_statistics__follow_the_triangle),
