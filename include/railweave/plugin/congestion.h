@@ -48,7 +48,8 @@ enum {
     RW_CC_IGNORES_GAPS = 1 << 4, /* on_nack is not called for losses that gap detection infers. */
     /* A cut lasts for thousands of round trips, which is longer than a sample of the hybrid engine.
      * That engine then sends trains of packets, which the transport's `mtu` describes, with a call
-     * of on_ack for each mark. Or it scales the control's keys that are times or sizes. */
+     * of on_ack for each mark. It may also scale the control's keys that are times or sizes, or run
+     * its clock and its acknowledged bytes fast while no marks come. */
     RW_CC_RECOVERS_SLOWLY = 1 << 5,
 };
 
