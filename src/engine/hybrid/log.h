@@ -44,7 +44,7 @@ typedef struct {
     rw_map series_numbers;            /* Holds an index in `series`, plus 1. */
     RW_VECTOR(rw_interval) intervals; /* In the order of their starts. */
     bool *has_arrivals;               /* By job. */
-    rw_train_limits trains; /* Zero with arrivals, which would wait behind trains. */
+    rw_train_limits trains;           /* Zero with arrivals, which would wait behind trains. */
     /* The faults in force, and when they next change. */
     uint64_t faults;
     rw_time next_fault;
