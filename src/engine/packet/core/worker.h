@@ -157,8 +157,9 @@ static inline void rw_release_hops(rw_worker *worker, const rw_header *header) {
  * this fetches entry 0, to avoid a branch. */
 static inline void rw_prefetch_hop_record(const rw_worker *worker, const rw_packet *packet) {
     uint32_t tag = packet->header.tag & -(uint32_t)(packet->header.kind == RW_DATA);
-    const rw_hops *hops = rw_hops_at(&worker->hop_records, tag);
-    rw_prefetch_object(&hops->hops[RW_MIN(tag >> RW_HOPS_INDEX_BITS, RW_MAX_HOPS - 1)],
+    size_t next = RW_MIN(tag >> RW_HOPS_INDEX_BITS, RW_MAX_HOPS - 1);
+    size_t offset = offsetof(rw_hops, hops) + next * sizeof(rw_hop); /* The store may be empty. */
+    rw_prefetch_object((const char *)rw_hops_at(&worker->hop_records, tag) + offset,
                        sizeof(rw_hop));
 }
 
