@@ -64,7 +64,7 @@ rw_haste rw_haste_of(const rw_log *log, const rw_window *window) {
     rw_haste haste = {fmax(times, 1.0 / RW_MOST_HASTE), 1, 1};
     if (!rw_recovers_slowly(&log->model->network))
         return (rw_haste){1, 1, 1};
-    if (window->is_timed || rw_longest_train(&log->trains, 1, 1) == 1)
+    if (window->is_timed || !rw_allows_trains(&log->trains))
         return haste;
     double duration = window->scale * log->intervals.items[window->target].duration;
     haste.scale =

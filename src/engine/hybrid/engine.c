@@ -160,7 +160,7 @@ static rw_status choose_method(hybrid_engine *e, rw_diag *diag) {
     e->whole_train = can_queue && !e->is_interrupted ? train : 0;
     if (e->whole_train || e->is_interrupted)
         return RW_OK;
-    bool has_trains = rw_longest_train(&e->log.trains, 1, 1) > 1;
+    bool has_trains = rw_allows_trains(&e->log.trains);
     if (has_trains)
         RW_TRY(find_exposure(e, diag));
     if (e->is_interrupted)

@@ -24,4 +24,8 @@ static inline uint32_t rw_longest_train(const rw_train_limits *limits, double th
     return (uint32_t)fmax(fmin(packets, limits->by_header), 1);
 }
 
+static inline bool rw_allows_trains(const rw_train_limits *limits) {
+    return rw_longest_train(limits, 1, 1) > 1;
+}
+
 #endif

@@ -310,7 +310,7 @@ static bool plan(planner *p) {
     if (!rw_log_can_queue(p->log))
         return plan_without_queues(p);
     rw_budget budget = {p->log, p->windows, p->budget};
-    if (rw_longest_train(&p->log->trains, 1, 1) > 1 && !show_first_repeats(p, &budget))
+    if (rw_allows_trains(&p->log->trains) && !show_first_repeats(p, &budget))
         return false;
     if (!p->windows->count && rw_recovers_slowly(&p->log->model->network) &&
         heaviest_unshown(p, false) != RW_NONE && !show_everything(p, &budget))
