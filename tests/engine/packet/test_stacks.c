@@ -107,6 +107,14 @@ static void gse__keeps_order_and_holds_an_incast_at_its_sources(void **state) {
     assert_between(time_us(t) / (8 * wire_us(4000000, 100)), 1, 1.02);
 }
 
+/* Each leaf sends 8 x 56 MB over two uplinks of 50 GB/s, in packets of 4,194 bytes for 4,096. */
+static void gse__keeps_order_on_an_oversubscribed_fabric(void **state) {
+    const trial *t = run("fabric: {hosts: 64, hosts_per_leaf: 8, spines: 2, gpu: ideal}\n"
+                         "network: {stack: gse}\njobs: [{collective: alltoall, size: 64MB}]");
+    assert_int_equal(t->result.counters[RW_RETRANSMITTED], 0);
+    assert_between(time_us(t) / (8 * 56e6 / 1e5 * 4194 / 4096), 1, 1.05);
+}
+
 /* With too little buffer for the cable, credit costs throughput where PFC would lose packets. */
 static void credit__never_drops(void **state) {
     const char *rest =
@@ -214,8 +222,8 @@ RUN_TESTS(TEST(balancers__fill_a_fabric_that_ecmp_does_not), TEST(flowlet__moves
           TEST(telemetry__gives_max_min_fair_rates),
           TEST(telemetry_controls__hold_an_incast_with_a_short_queue),
           TEST(tenants__share_by_weight), TEST(gse__keeps_order_and_holds_an_incast_at_its_sources),
-          TEST(credit__never_drops), TEST(hdrm__runs_at_line_rate),
-          TEST(hierarchical__overlaps_nvlink_and_network),
+          TEST(gse__keeps_order_on_an_oversubscribed_fabric), TEST(credit__never_drops),
+          TEST(hdrm__runs_at_line_rate), TEST(hierarchical__overlaps_nvlink_and_network),
           TEST(adaptive__heeds_its_neighbours_status), TEST(relay__is_taken_where_it_is_faster),
           TEST(pcie_tree__shares_a_nic_by_port), TEST(pcie_tree__does_not_isolate_kinds_of_traffic),
           TEST(meaningless_combination__is_refused_by_name))

@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "engine/packet/switch/grant_window.h"
+
 #define SEQUENCE_MASK ((1U << RW_SEQUENCE_BITS) - 1)
 #define NIC_BITS 24
 
@@ -33,6 +35,7 @@ typedef struct sink {
     rw_ring early; /* By sequence number from `expected` to the last one held; 0 in the gaps. */
     rw_time waiting_since;
     uint64_t requested, granted;
+    rw_grant_account account;
     struct sink *next_awaiting;
     bool awaits_grant, timer_armed;
 } sink;
@@ -40,6 +43,7 @@ typedef struct sink {
 /* Grants one destination port to its sinks, round robin. */
 typedef struct {
     sink *head, *tail;
+    rw_grant_window window;
     rw_time free_at;
     bool timer_armed;
 } granter;
@@ -251,6 +255,10 @@ static void send_grant(const rw_switch_context *ctx, const sink *s, rw_time now)
                 now);
 }
 
+static rw_time sending_time(const rw_switch_context *ctx, uint32_t port, uint64_t bytes) {
+    return (rw_time)(bytes * ctx->node->ports[port].tx.kind->byte_time >> RW_FRACTION_BITS);
+}
+
 static void queue_for_grant(granter *g, sink *s) {
     s->awaits_grant = true;
     s->next_awaiting = NULL;
@@ -258,8 +266,24 @@ static void queue_for_grant(granter *g, sink *s) {
     g->tail = s;
 }
 
+/* The window is a container and one and a half round trips. One round trip would leave a port idle
+ * at times, and three let an oversubscribed fabric's queues outlast the reorder timeout. */
+static bool has_room(const rw_switch_context *ctx, uint32_t port, const sink *s, rw_time now) {
+    const rw_network_settings *network = &ctx->worker->model->network;
+    rw_grant_window *window = s->account.window;
+    rw_time round_trip = network->far_count
+                             ? rw_worker_transport(ctx->worker, s->from, s->to)->round_trip
+                             : network->transport.round_trip;
+    uint64_t unit = RW_MAX(ctx->switching->container_bytes, ctx->switching->packet);
+    uint64_t beyond = window->outstanding - RW_MIN(unit, window->outstanding);
+    if (sending_time(ctx, port, beyond) <= round_trip + round_trip / 2)
+        return rw_switch_backlog(ctx, port, now) <= GRANT_STOP_CONTAINERS * unit;
+    rw_review_grants(window, MAX_REQUESTS * reorder_timeout(ctx, s->from, s->to), now);
+    return false;
+}
+
 /* Grants one container to the next source in turn. Grants go out at the destination port's rate,
- * and stop while its queue is long. */
+ * and stop while its queue is long or its window is full. */
 static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
     uint32_t port = port_facing(ctx, nic);
     granter *g = &ctx->node->gse->ports[port].granter;
@@ -267,18 +291,21 @@ static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
     sink *s = g->head;
     assert(s && s->awaits_grant && s->granted < s->requested);
     g->timer_armed = false;
-    if (rw_switch_backlog(ctx, port, now) <=
-        GRANT_STOP_CONTAINERS * RW_MAX(bytes, ctx->switching->packet)) {
+    if (has_room(ctx, port, s, now)) {
         bytes = RW_MIN(bytes, s->requested - s->granted);
         s->granted += bytes;
         s->awaits_grant = false;
         g->head = s->next_awaiting;
         if (s->granted < s->requested)
             queue_for_grant(g, s);
+        /* A grant that ends within a packet leaves that one waiting for the next. */
+        uint64_t unsure = s->awaits_grant ? RW_MIN(ctx->switching->packet, s->granted) : 0;
+        rw_grant_counts counts = s->account.counts;
+        counts.expected = RW_MAX(counts.expected, s->granted - unsure);
+        rw_set_grant_counts(&s->account, counts);
         send_grant(ctx, s, now);
     }
-    g->free_at =
-        now + 1 + (rw_time)(bytes * ctx->node->ports[port].tx.kind->byte_time >> RW_FRACTION_BITS);
+    g->free_at = now + 1 + sending_time(ctx, port, bytes);
     if (g->head)
         set_timer(ctx, &g->timer_armed, g->free_at, GRANT, nic);
 }
@@ -296,10 +323,21 @@ static void receive_request(const rw_switch_context *ctx, granter *g, sink *s, u
 }
 
 /* Moves past the expected packet, which has come or is given up. */
-static void step_past(sink *s) {
+static void step_past(sink *s, uint64_t bytes, bool has_come) {
+    rw_grant_counts counts = s->account.counts;
+    bytes = RW_MIN(bytes, s->granted - counts.passed);
+    counts.passed += bytes;
+    counts.missing += has_come ? 0 : bytes;
+    rw_set_grant_counts(&s->account, counts);
     s->expected++;
     if (s->early.count)
         pop(&s->early);
+}
+
+static void count_late_packet(const rw_switch_context *ctx, sink *s) {
+    rw_grant_counts counts = s->account.counts;
+    counts.missing -= RW_MIN(counts.missing, ctx->switching->packet);
+    rw_set_grant_counts(&s->account, counts);
 }
 
 static void deliver(const rw_switch_context *ctx, const sink *s, const rw_packet *packet,
@@ -320,7 +358,7 @@ static void release_in_order(const rw_switch_context *ctx, sink *s, rw_time now)
         rw_packet packet = take_held(ctx, index_at(&s->early, 0));
         if (s->early.count > PREFETCHED_PACKETS)
             rw_prefetch(rw_queued_at(ctx->worker, index_at(&s->early, PREFETCHED_PACKETS)), 1);
-        step_past(s);
+        step_past(s, rw_packet_bytes(ctx->worker, &packet), true);
         deliver(ctx, s, &packet, now);
     }
 }
@@ -334,7 +372,9 @@ static void receive_from_fabric(const rw_switch_context *ctx, sink *s, const rw_
     if (!ahead || ahead > SEQUENCE_MASK / 2) {
         deliver(ctx, s, packet, now);
         if (!ahead)
-            step_past(s);
+            step_past(s, rw_packet_bytes(ctx->worker, packet), true);
+        else
+            count_late_packet(ctx, s);
         release_in_order(ctx, s, now);
         return;
     }
@@ -358,7 +398,7 @@ static void skip_gap(const rw_switch_context *ctx, sink *s, rw_time now) {
     s->timer_armed = false;
     while (s->early.count && now - s->waiting_since >= reorder_timeout(ctx, s->from, s->to)) {
         while (!index_at(&s->early, 0))
-            step_past(s);
+            step_past(s, ctx->switching->packet, false);
         release_in_order(ctx, s, now);
         s->waiting_since = s->early.count ? gap_seen_at(ctx, s) : now;
     }
@@ -389,6 +429,7 @@ static sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_pack
             return NULL;
         s->from = packet->from;
         s->to = packet->to;
+        s->account.window = &ctx->node->gse->ports[port].granter.window;
         const rw_destination *to = &ctx->worker->model->routes.destinations[s->to];
         s->egress = to->last_hop[0] == RW_NONE ? RW_NONE : port;
     }
