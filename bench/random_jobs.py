@@ -20,7 +20,9 @@ NETWORKS: list[Settings] = [
 GROUPS = ("collective", "step", "tenants", "fault", "collective", "pattern", "tenants", "fault", "step", "loss")
 PACKETS = 30e6
 LOSSY_PACKETS = 12e6
-LOSSY_SEEDS = 5  # One run has a whole number of timeouts, so the reference is a mean.
+# One run has a whole number of timeouts, so the reference is a mean. A few seeds give that only if timeouts are short.
+LOSSY_SEEDS = 5
+LOSSY_TIMEOUT = "2ms"
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def draw_jobs(rng: random.Random, kind: str, gpu: str, gpus: int, scale: float) 
 def draw_fault(rng: random.Random, group: str, time_us: float) -> Settings:
     link = {"link": ["leaf0", "spine0"]}
     if group == "loss":
-        return {**link, "kind": "loss", "share": rng.choice([1e-5, 1e-4, 1e-3])}
+        return {**link, "kind": "loss", "share": rng.choice([1e-4, 1e-3, 3e-3])}
     start = time_us * rng.uniform(0.1, 0.7)
     at, until = {"at": f"{start:.0f}us"}, {"until": f"{start + 0.2 * time_us:.0f}us"}
     return rng.choice([{**at, **link, "kind": "down"}, {**at, "switch": "spine0", "kind": "down"},
@@ -103,6 +105,8 @@ def draw_scenario(binary: str, number: int, group: str) -> Settings:
         scale *= factor
     if group in ("fault", "loss"):
         scenario["faults"] = [draw_fault(rng, group, result["time_us"])]
+    if group == "loss":
+        scenario["network"] = {**NETWORKS[number % len(NETWORKS)], "timeout": LOSSY_TIMEOUT}
     return scenario
 
 
