@@ -20,13 +20,16 @@ typedef struct {
     bool stalls; /* It never ends. */
     /* If over 1, it may be up to this much faster than its links allow flows on an idle fabric. */
     double speedup;
+    bool ignores_others; /* The efficiency scales its rate on an idle fabric, not its fair one. */
+    bool is_spared;      /* It gets round dead paths without a timeout, if it has others. */
 } rw_flow_correction;
 
 typedef struct {
     rw_time last_sent;
     rw_time end;      /* Of a call; or when a message's sender has its acknowledgement. */
     rw_time sending;  /* Its time on the links. */
-    double contended; /* The part of that which an idle fabric would have saved. */
+    rw_time waited;   /* Its time off them, for timeouts. */
+    double contended; /* The part of `sending` which an idle fabric would have saved. */
     double timeouts;  /* How many random losses can be expected to cause. */
 } rw_flow_outcome;
 
@@ -47,6 +50,7 @@ typedef struct {
     uint32_t number; /* RW_NONE without hooks. */
     uint32_t runs, phase, phases;
     rw_time lag;
+    rw_time busy; /* The time of its tasks, less the start of one that has not ended. */
     double solo_time, timeouts; /* Of the phases that have ended. */
 } rw_hooked;
 

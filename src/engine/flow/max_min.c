@@ -300,7 +300,7 @@ static void count_change(const rw_max_min_solver *solver, const rw_solver_task *
                          const rw_link_use *use, double change) {
     rw_solver_link *state = &solver->used_links.items[link_of(solver, task, use)];
     state->change += change;
-    state->carried_change += change * task->efficiency;
+    state->carried_change += change * task->gain;
 }
 
 /* Sets the task's rate on each of its links. A frozen subflow's rate is its `base`. */

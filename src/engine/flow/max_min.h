@@ -10,11 +10,11 @@
 #include "base/heap.h"
 #include "engine/flow/load_profile.h"
 
-/* The caller sets `profile`, `tenant` and `efficiency`, and zeroes the rest. */
+/* The caller sets `profile`, `tenant` and `gain`, and zeroes the rest. */
 typedef struct {
     rw_load_profile *profile;
     uint32_t tenant;
-    double efficiency;
+    double gain;            /* Its links carry this multiple of its loads. */
     double rate;            /* The answer. The solver also sets `rate` in the profile's uses. */
     double weight;          /* Until the task freezes, its rate is this times the level. */
     uint32_t first_subflow; /* In the solver's `subflows`. */

@@ -100,10 +100,10 @@ rw_time rw_network_end_operation(rw_network *network, rw_traffic_source *source,
     if (hooked->number == RW_NONE)
         return 0;
     rw_time lag = RW_MAX(hooked->lag, -latency), sending = source->task.sending;
-    network->hooks->on_end(network->hooks->context, hooked->number,
-                           &(rw_flow_outcome){network->event_list.now, end + lag, sending,
-                                              fmax((double)sending - hooked->solo_time, 0),
-                                              hooked->timeouts});
+    network->hooks->on_end(
+        network->hooks->context, hooked->number,
+        &(rw_flow_outcome){network->event_list.now, end + lag, sending, hooked->busy - sending,
+                           fmax((double)sending - hooked->solo_time, 0), hooked->timeouts});
     return lag;
 }
 
@@ -124,10 +124,15 @@ static bool correct(rw_network *network, rw_traffic_source *source) {
         network->hooks->context, source->hooked.number, rw_share_done(source, now), now);
     source->task.efficiency = correction.efficiency;
     source->task.speedup = correction.speedup;
+    source->task.ignores_others = correction.ignores_others;
     source->hooked.lag += correction.lag;
     source->failed = correction.stalls;
     network->busy -= correction.stalls;
-    return !correction.stalls;
+    const rw_load_profile *profile = source->task.profile;
+    if (correction.stalls || !correction.is_spared || !profile->needs_retry || profile->blocked)
+        return !correction.stalls;
+    source->avoids_dead_paths = true;
+    return build_profile(network, source);
 }
 
 static void finish(rw_network *network, rw_traffic_source *source) {
@@ -137,6 +142,7 @@ static void finish(rw_network *network, rw_traffic_source *source) {
     network->busy--;
     network->last_activity = network->event_list.now;
     source->hooked.phase++;
+    source->hooked.busy += network->event_list.now;
     source->hooked.solo_time += source->hooked.runs / source->task.profile->solo_rate;
     source->hooked.timeouts += source->hooked.runs * source->task.profile->timeouts;
     source->ops->on_done(source->owner, source);
@@ -147,10 +153,10 @@ static void finish(rw_network *network, rw_traffic_source *source) {
  * next steps need the lost bytes. */
 static void resume(rw_network *network, rw_traffic_source *source) {
     rw_task *task = &source->task;
-    const rw_load_profile *profile = task->profile;
     rw_time now = network->event_list.now;
     if (!correct(network, source))
         return;
+    const rw_load_profile *profile = task->profile;
     if (profile->needs_retry && source->retry_at == RW_NEVER) {
         double time = source->steps ? fmin(task->left, 1.0 / source->steps) : task->left;
         if (profile->loses_tail)
@@ -176,6 +182,7 @@ void rw_network_start_task(rw_network *network, rw_traffic_source *source, uint3
     assert(!source->busy);
     source->busy = true;
     source->task.left = times;
+    source->hooked.busy -= network->event_list.now;
     network->busy++;
     network->only_waits = false;
     if ((source->task.profile && source->task.profile->epoch == network->epoch &&

@@ -69,11 +69,22 @@ static void advance(rw_task *task, rw_time now) {
     task->since = now;
 }
 
-static void set_rate(rw_sharing *sharing, rw_task *task, double rate) {
+static void set_gain(rw_sharing *sharing, rw_task *task, double gain) {
+    const rw_load_profile *profile = task->profile;
+    if (fabs(gain - task->gain) <= gain * 1e-12)
+        return;
+    for (const rw_link_use *use = profile->uses; use < profile->uses + profile->use_count; use++)
+        rw_links_add_load(sharing->solver.links, use->link, 0, use->rate * (gain - task->gain),
+                          sharing->event_list->now);
+    task->gain = gain;
+}
+
+static void set_rate(rw_sharing *sharing, rw_task *task, double fair) {
     rw_time now = sharing->event_list->now;
-    assert(task->on_links && rate > 0);
-    rate = fmin(rate * task->efficiency,
-                fmax(rate, task->profile->link_rate * fmax(task->speedup, 1)));
+    assert(task->on_links && fair > 0);
+    double rate = fmin((task->ignores_others ? task->profile->solo_rate : fair) * task->efficiency,
+                       fmax(fair, task->profile->link_rate * fmax(task->speedup, 1)));
+    set_gain(sharing, task, rate / fair);
     if (fabs(rate - task->rate) <= rate * 1e-12)
         return;
     advance(task, now);
@@ -110,7 +121,7 @@ void rw_sharing_find_solo_rates(rw_sharing *sharing, rw_load_profile *profile) {
 static void set_load(rw_sharing *sharing, const rw_task *task, rw_link_use *use, double rate) {
     double change = rate - use->rate;
     use->rate = rate;
-    rw_links_add_load(sharing->solver.links, use->link, change, change * task->efficiency,
+    rw_links_add_load(sharing->solver.links, use->link, change, change * task->gain,
                       sharing->event_list->now);
 }
 
@@ -155,6 +166,7 @@ void rw_sharing_enter(rw_sharing *sharing, rw_task *task) {
     }
     task->on_links = true;
     task->rate = 0;
+    task->gain = task->efficiency;
     task->since = task->entered = sharing->event_list->now;
     sharing->excess_work = fmax(sharing->excess_work - BUDGET_PER_LOAD * (double)profile->work, 0);
     if (!competitors) {
@@ -250,10 +262,9 @@ static bool find_rates(rw_sharing *sharing) {
     for (size_t i = 0; i < sharing->affected.count; i++) {
         const rw_task *task = sharing->affected.items[i];
         sharing->excess_work += (double)task->profile->work;
-        sharing->event_list->out_of_memory |=
-            !RW_PUSH(solver->tasks, (rw_solver_task){.profile = task->profile,
-                                                     .tenant = task->tenant,
-                                                     .efficiency = task->efficiency});
+        sharing->event_list->out_of_memory |= !RW_PUSH(
+            solver->tasks,
+            (rw_solver_task){.profile = task->profile, .tenant = task->tenant, .gain = task->gain});
     }
     sharing->event_list->out_of_memory |= !rw_max_min_solve(solver, false);
     for (const rw_solver_link *state = solver->used_links.items;

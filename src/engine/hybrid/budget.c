@@ -54,6 +54,11 @@ rw_portion rw_portion_of(const rw_log *log, const rw_window *window, uint32_t in
     double whole_runs = fmax(round(runs), 1);
     double least =
         fmax(series->least_scale, fmin((double)shortest(log) / interval->duration, runs));
+    /* One that stood still in the log must still be sending when the faults change. */
+    if (window->change)
+        least = fmax(
+            least, fmin((double)(window->change - window->start + shortest(log)) / interval->active,
+                        (1 - before) * interval->runs));
     return (rw_portion){(uint32_t)whole_runs,
                         fmin(fmax(window->scale * runs / whole_runs, least), 1)};
 }
@@ -103,6 +108,17 @@ static double window_cost(const rw_budget *b, const rw_window *window) {
     return packets;
 }
 
+/* Below this, the operations that can shrink no further would outlast the others by far. A slow
+ * control has more to lose from a window that ends early. */
+static double least_even_scale(const rw_budget *b, rw_window window) {
+    if (rw_recovers_slowly(&b->log->model->network))
+        return 0;
+    window.scale = 1;
+    double whole = window_cost(b, &window);
+    window.scale = LEAST_SCALE;
+    return fmin(window_cost(b, &window) / fmax(whole, 1), 1);
+}
+
 /* Sets the scale of every window that has a choice, and returns the cost of all. A window with
  * faults or arrivals counts as no more than its share of the budget. */
 double rw_set_scale(const rw_budget *b, double scale) {
@@ -110,7 +126,9 @@ double rw_set_scale(const rw_budget *b, double scale) {
     for (size_t i = 0; i < b->windows->count; i++)
         weights += b->windows->items[i].weight;
     for (rw_window *w = b->windows->items; w < b->windows->items + b->windows->count; w++) {
-        w->scale = w->is_timed ? 1 : fmax(scale, least_scale(b->log, w->target));
+        w->scale = w->is_timed
+                       ? 1
+                       : fmax(scale, fmax(least_scale(b->log, w->target), least_even_scale(b, *w)));
         cost += fmin(window_cost(b, w), w->is_timed ? b->packets * w->weight / weights : INFINITY);
     }
     return cost;
@@ -211,6 +229,12 @@ static bool cut_down(const rw_budget *b, rw_window *window, double packets) {
         end_earlier(b, window, packets);
     else
         shrink(b, window, packets);
+    double even = window->is_timed ? 0 : least_even_scale(b, *window);
+    if (window->scale < even) {
+        window->scale = even;
+        if (core_cost(b, *window) > packets)
+            end_earlier(b, window, packets);
+    }
     if (window->is_timed && !rw_series_at(b->log, window->target)->is_arrival)
         window->haste = (double)(window->end - window->start) / span;
     window->core_end = RW_MIN(window->core_end, window->end);
@@ -245,7 +269,8 @@ bool rw_share_budget(const rw_budget *b) {
         if (packets < cost && !cut_down(b, w, packets))
             return false;
         w->haste = w->haste > 0 ? w->haste : w->scale;
-        bool completes = !w->is_timed && window_cost(b, w) * w->share <= SLACK * packets;
+        bool completes =
+            (!w->is_timed || w->change) && window_cost(b, w) * w->share <= SLACK * packets;
         w->packets = (uint64_t)((completes ? SLACK : 1) * packets * saving_of(b->log, w));
         left -= packets;
         weights -= w->weight;

@@ -28,8 +28,8 @@ typedef struct rw_series_state {
     uint32_t window; /* Of its present correction, or RW_NONE. */
     uint64_t faults; /* Those that the correction is for. */
     bool is_corrected;
-    double done; /* When it got the correction. */
-    double efficiency, speedup;
+    double done;                   /* When it got the correction. */
+    rw_flow_correction correction; /* Without its lag. */
     double waits_until;  /* When its lags would have ended, had each begun with its correction. */
     double ratio, least; /* For an arrival: the factor on its time, and the least that it may be. */
 } series_state;
@@ -130,7 +130,7 @@ static bool from_series(const rw_corrections *c, uint32_t index, ranked wanted,
     const rw_interval *intervals = c->log->intervals.items;
     bool is_first = rw_series_at(c->log, index)->first == index;
     int best = -1;
-    double count = 0;
+    double weights = 0;
     for (const ranked *r = c->by_series + lower_bound(c->by_series, c->count, wanted);
          r < c->by_series + c->count && has_keys(r, &wanted, 2); r++) {
         const rw_measurement *m = r->measurement;
@@ -141,12 +141,13 @@ static bool from_series(const rw_corrections *c, uint32_t index, ranked wanted,
         int merit = 8 * m->is_whole + 4 * has_same_company + (is_own ? 2 : m->is_cold == is_first);
         if (longer > ALIKE || longer < 1 / ALIKE || merit < best)
             continue;
-        count = merit > best ? 1 : count + 1;
+        weights = (merit > best ? 0 : weights) + m->payload + 1;
+        double share = (m->payload + 1) / weights;
         rw_measurement mean = merit > best ? *m : *out;
         best = merit;
-        mean.efficiency =
-            1 / (1 / mean.efficiency + (1 / m->efficiency - 1 / mean.efficiency) / count);
-        mean.lag += (m->lag - mean.lag) / count;
+        mean.correction.efficiency =
+            1 / ((1 - share) / mean.correction.efficiency + share / m->correction.efficiency);
+        mean.lag += share * (m->lag - mean.lag);
         *out = mean;
     }
     return best >= 0;
@@ -169,7 +170,7 @@ static bool from_others(const rw_corrections *c, uint32_t index, ranked wanted,
     if (high > low) {
         rw_rng rng = rw_rng_for(c->log->model->seed, RW_STREAM_SAMPLE, index);
         *out = *entries[low + rw_rng_below(&rng, (uint32_t)(high - low))].measurement;
-        out->stalls = false;
+        out->correction.stalls = false;
         out->start_up = 0;
         return true;
     }
@@ -180,11 +181,13 @@ static bool from_others(const rw_corrections *c, uint32_t index, ranked wanted,
         !above || (below && wanted.keys[1] - below->keys[1] < above->keys[1] - wanted.keys[1])
             ? below
             : above;
-    if (nearest)
-        *out = (rw_measurement){.window = nearest->measurement->window,
-                                .efficiency = nearest->measurement->efficiency,
-                                .ratio = nearest->measurement->ratio};
-    return nearest;
+    if (!nearest)
+        return false;
+    const rw_measurement *m = nearest->measurement;
+    *out = (rw_measurement){.window = m->window, .correction = m->correction, .ratio = m->ratio};
+    out->correction.stalls = false;
+    out->correction.speedup = 0;
+    return true;
 }
 
 static bool find(const rw_corrections *c, uint32_t index, uint64_t faults, bool is_continued,
@@ -197,14 +200,16 @@ static bool find(const rw_corrections *c, uint32_t index, uint64_t faults, bool 
  * own model of them still applies. */
 static rw_measurement measurement_for(const rw_corrections *c, uint32_t index, uint64_t faults,
                                       bool is_continued) {
-    rw_measurement found = {.window = RW_NONE, .efficiency = 1, .ratio = 1};
-    if (find(c, index, faults, is_continued, &found))
-        return found;
-    if (!find(c, index, faults, !is_continued, &found))
-        find(c, index, 0, false, &found);
-    found.lag = 0;
-    found.stalls = false;
-    return found;
+    rw_measurement own = {.window = RW_NONE, .correction.efficiency = 1, .ratio = 1}, other;
+    bool has_own = find(c, index, faults, is_continued, &own);
+    if (has_own && !own.is_brief)
+        return own;
+    if (!(find(c, index, faults, !is_continued, &other) && !(has_own && other.is_brief)) &&
+        !(find(c, index, 0, false, &other) && !(has_own && other.is_brief)))
+        return own;
+    other.lag = 0;
+    other.correction.stalls = false;
+    return other;
 }
 
 static uint32_t on_begin(void *context, const rw_flow_operation *operation, rw_time now) {
@@ -256,17 +261,19 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     uint64_t faults = rw_log_faults(c->log, now);
     bool is_continued = state->is_corrected;
     if (is_continued && (faults == state->faults || series->is_arrival || series->packets <= 0))
-        return (rw_flow_correction){state->efficiency, .speedup = state->speedup};
+        return state->correction;
     count_represented(c, number, done);
     follow_faults(c->log, state, faults);
     rw_measurement found = measurement_for(c, state->interval, faults, is_continued);
     state->is_corrected = true;
     state->faults = faults;
     state->window = found.window;
-    state->efficiency = series->is_arrival ? 1 : found.efficiency;
-    state->speedup = found.speedup;
+    state->correction = series->is_arrival
+                            ? (rw_flow_correction){1, .stalls = found.correction.stalls,
+                                                   .is_spared = found.correction.is_spared}
+                            : found.correction;
     state->ratio = found.ratio;
-    c->has_stalled[series->job] |= found.stalls;
+    c->has_stalled[series->job] |= found.correction.stalls;
     double lag =
         series->is_arrival ? 0 : found.lag * (is_continued || !found.is_whole ? 1 : state->runs);
     lag += !is_continued && state->interval == series->first ? found.start_up : 0;
@@ -280,8 +287,9 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     if (!is_continued && !series->is_arrival &&
         (found.window == RW_NONE || c->findings[found.window].span < timeout))
         lag += interval->timeouts * (double)state->runs * (double)timeout;
-    return (rw_flow_correction){state->efficiency, (rw_time)fmin(lag, RW_DAY), found.stalls,
-                                state->speedup};
+    rw_flow_correction correction = state->correction;
+    correction.lag = (rw_time)fmin(lag, RW_DAY);
+    return correction;
 }
 
 static void on_end(void *context, uint32_t number, const rw_flow_outcome *outcome) {

@@ -9,6 +9,9 @@
 #include "workload/effort.h"
 #include "workload/lockstep.h"
 
+/* An interval with less of its operation than this has the duration of the whole. */
+#define LEAST_TIMED_SHARE 0.01
+
 /* Later operations are corrected as their series' last one was. */
 enum { MOST_INTERVALS = 1 << 23 };
 /* Fewer flows than this are each corrected on their own. */
@@ -53,14 +56,20 @@ void rw_log_rewind(rw_log *log) {
     log->next_fault = 0;
 }
 
+rw_time rw_next_change_of_faults(const rw_model *model, rw_time now) {
+    rw_time delay = model->network.convergence;
+    rw_time seen =
+        delay == RW_NEVER ? RW_NEVER : rw_next_visible_change(&model->faults, now - delay);
+    return RW_MIN(rw_next_fault_change(&model->faults, now),
+                  seen == RW_NEVER ? RW_NEVER : seen + delay);
+}
+
 uint64_t rw_log_faults(rw_log *log, rw_time now) {
     const rw_faults *faults = &log->model->faults;
     if (now < log->next_fault)
         return log->faults;
     rw_time delay = log->model->network.convergence;
-    rw_time seen = delay == RW_NEVER ? RW_NEVER : rw_next_visible_change(faults, now - delay);
-    log->next_fault =
-        RW_MIN(rw_next_fault_change(faults, now), seen == RW_NEVER ? RW_NEVER : seen + delay);
+    log->next_fault = rw_next_change_of_faults(log->model, now);
     log->faults = 0;
     for (size_t i = 0; i < faults->list.count; i++) {
         const rw_fault *fault = &faults->list.items[i];
@@ -182,6 +191,15 @@ static void on_end(void *context, uint32_t operation, const rw_flow_outcome *out
     intervals[last].to = 1;
     for (uint32_t i = operation; i != RW_NONE; i = intervals[i].next) {
         intervals[i].duration = (float)(duration / runs);
+        intervals[i].active = (float)(fmax(duration - (double)outcome->waited, 1) / runs);
+        /* Each part of an operation that a change of the faults divides has a speed of its own. */
+        double share = intervals[i].to - intervals[i].from;
+        if (operation != last && share > LEAST_TIMED_SHARE &&
+            !rw_has_phases(rw_series_at(log, i))) {
+            intervals[i].duration =
+                (float)((double)RW_MAX(intervals[i].end - intervals[i].start, 1) / share / runs);
+            intervals[i].active = fminf(intervals[i].active, intervals[i].duration);
+        }
         intervals[i].stretch = (float)(duration / fmax(duration - outcome->contended, 1));
         intervals[i].timeouts = (float)(outcome->timeouts / runs);
     }
@@ -241,6 +259,7 @@ void rw_log_close(rw_log *log, rw_time now) {
             interval->end == RW_NEVER ? RW_MAX(now, interval->start + 1) : interval->end;
         if (interval->duration <= 0) {
             interval->duration = (float)(interval->end - interval->start) / (float)interval->runs;
+            interval->active = interval->duration;
             interval->stretch = 1;
         }
     }

@@ -32,8 +32,9 @@ typedef struct {
     rw_time start, end; /* `end` is RW_NEVER if it never ended. */
     float from, to;     /* The share of the operation that was done at those times. */
     float company;      /* The shapes of operation that were under way on the fabric, on average. */
-    /* These describe one run of the operation, and are the same in each of its intervals. */
-    float duration; /* Picoseconds. */
+    /* These describe one whole run of the operation. */
+    float duration; /* Picoseconds, at the speed of this interval. */
+    float active;   /* The same, without its waits for timeouts. */
     float stretch;  /* Its duration over what it would take on an idle fabric. */
     float timeouts; /* How many it can expect from random losses. */
 } rw_interval;
@@ -68,6 +69,8 @@ uint32_t rw_log_series(rw_log *log, const rw_flow_operation *operation);
  * follow rw_log_rewind. */
 uint64_t rw_log_faults(rw_log *log, rw_time now);
 void rw_log_rewind(rw_log *log);
+/* When that next changes. */
+rw_time rw_next_change_of_faults(const rw_model *model, rw_time now);
 
 /* Whether queues may build in the logged run. */
 bool rw_log_can_queue(const rw_log *log);

@@ -6,21 +6,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "engine/flow/hooks.h"
+
 /* One connection among many may get this multiple of its fair share. */
 #define RW_MOST_EFFICIENCY 16.0
+/* Packets that beat an idle fabric's flows by less are taken to equal them. */
+#define RW_LEAST_SPEEDUP 1.03
 
 typedef struct {
     uint32_t interval;
     uint32_t window;
-    double efficiency;
-    double speedup;  /* As in rw_flow_correction. */
+    rw_flow_correction correction; /* Without its lag. */
     double lag;      /* Picoseconds for each run, or once where the faults have just changed. */
     double start_up; /* Picoseconds, once for the whole series, for a slow control to settle. */
-    /* For an arrival, in place of those two: its time as packets over its time as a flow. */
+    /* For an arrival, in place of those: its time as packets over its time as a flow. */
     double ratio;
-    bool is_whole; /* It ran to its end. */
-    bool is_cold;  /* Its series had no earlier run in the sample. */
-    bool stalls;   /* The sample ended with it unfinished. */
+    double payload; /* What it sent in the sample, which weighs it against others. */
+    bool is_whole;  /* It ran to its end. */
+    bool is_brief;  /* It was cut short so early that any other is a better guide. */
+    bool is_cold;   /* Its series had no earlier run in the sample. */
 } rw_measurement;
 
 /* For an operation that took `time` as a flow, `sending` of it on the links, and `extra` more as

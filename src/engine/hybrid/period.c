@@ -1,9 +1,10 @@
 #include "engine/hybrid/period.h"
 
+#include "engine/hybrid/fixed_delays.h"
+
 /* With more than this share of a run's time between two, runs that ended have times of their own.
  */
 #define MOST_GAP 0.02
-#define LEAST_SPEEDUP 1.03
 
 /* The runs that a series had done at a reading, on average over its ranks. */
 static double runs_done(const rw_sample_run *run, size_t member, rw_time at) {
@@ -56,6 +57,11 @@ typedef struct {
     double ended_runs;
 } close_runs;
 
+/* A window's end may leave it only part of a run. */
+static bool have_one_size(const rw_member *a, const rw_member *b) {
+    return fabs(b->payload / b->runs / (a->payload / a->runs) - 1) < 0.02;
+}
+
 static close_runs find_close_runs(const rw_sample_run *run, size_t first, double time) {
     const rw_member *members = run->sample.members.items;
     const rw_interval *intervals = run->log->intervals.items;
@@ -70,6 +76,7 @@ static close_runs find_close_runs(const rw_sample_run *run, size_t first, double
                           *after = &intervals[members[members[i].next].interval];
         double gap = members[members[i].next].time_scale * (double)(after->start - before->end);
         if (!members[i].next || gap > time / 2 || after->faults != before->faults ||
+            !have_one_size(&members[i], &members[members[i].next]) ||
             fabsf(after->duration / before->duration - 1) > 0.25F)
             break;
         found.gap += gap;
@@ -86,11 +93,22 @@ static double slowest_period(const rw_sample_run *run, size_t first, const close
     return (span + close->gap) / close->ended_runs;
 }
 
+static bool has_waits(const rw_sample_run *run, size_t member) {
+    do {
+        rw_curve flows = rw_flow_times(run, member);
+        if (run->packets[member].waited || 4 * flows.waited > flows.sending)
+            return true;
+        member = run->sample.members.items[member].next;
+    } while (member);
+    return false;
+}
+
 rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
     const rw_member *members = run->sample.members.items;
     rw_measurement m = {.ratio = 1, .is_whole = true};
     rw_curve one = rw_flow_times(run, first);
-    if (!rw_member_series(run, first)->call || members[first].is_partial || one.end == RW_NEVER)
+    if (!rw_member_series(run, first)->call || members[first].is_partial || one.end == RW_NEVER ||
+        has_waits(run, first))
         return m;
     double time = (double)(one.end - one.start) / members[first].runs;
     double sending = (double)one.sending / members[first].runs;
@@ -99,10 +117,11 @@ rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
     double stretch = run->log->intervals.items[members[first].interval].stretch;
     /* A few periods are too uncertain to show that it beats flows on an idle fabric. Only whole
      * runs can. */
-    m.speedup = slowest > 0 ? rw_efficiency_for(sending, time, slowest - as_flow) / stretch : 0;
+    double speedup = m.correction.speedup =
+        slowest > 0 ? rw_efficiency_for(sending, time, slowest - as_flow) / stretch : 0;
     bool all_ended = close.ended_runs == close.runs;
     /* A lone run needs a period only for that. If it waited, some ranks had a head start. */
-    if (close.runs <= 1 && (m.speedup < LEAST_SPEEDUP || run->packets[first].start != one.start))
+    if (close.runs <= 1 && (speedup < RW_LEAST_SPEEDUP || run->packets[first].start != one.start))
         return m;
     if (all_ended && (members[close.last].next || close.gap > MOST_GAP * time))
         return m;
@@ -119,8 +138,9 @@ rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
                     : (pace){0};
     period = late.period > 0 ? late.period : period;
     m.start_up = fmax(late.excess, 0) / run->window->scale;
+    m.lag = rw_drain_of(run, first, sending, period - as_flow);
     if (period > 0)
-        m.efficiency =
-            fmin(rw_efficiency_for(sending, time, period - as_flow), stretch * fmax(m.speedup, 1));
+        m.correction.efficiency = fmin(rw_efficiency_for(sending, time, period - as_flow - m.lag),
+                                       stretch * fmax(speedup, 1));
     return m;
 }

@@ -34,6 +34,16 @@ static rw_time end_of_operation(const rw_log *log, const rw_interval *interval) 
     return interval->end;
 }
 
+/* The operation's interval that is under way at `time`, or else its nearest. */
+static uint32_t interval_from(const rw_log *log, uint32_t index, rw_time time) {
+    const rw_interval *intervals = log->intervals.items;
+    for (uint32_t next; (next = intervals[index].next) != RW_NONE &&
+                        intervals[next].start <= time &&
+                        intervals[next].operation == intervals[index].operation;)
+        index = next;
+    return index;
+}
+
 /* A time of the log, in the sample. */
 static rw_time scaled_time(const builder *b, rw_time time) {
     return b->window->start +
@@ -76,18 +86,43 @@ static bool add_flow(builder *b, rw_job *job, uint32_t index, uint32_t part, dou
            add_part(sample);
 }
 
-/* A join's `line` is its member, and its slot's `size` is its participant. */
-static void add_join(const builder *b, rw_program *program, uint32_t member, uint32_t participant) {
-    rw_time start = scaled_time(b, interval_of(b, member)->start), previous_end = 0;
-    uint32_t previous = RW_NONE, count = (uint32_t)program->operations.count;
-    for (uint32_t back = 0; back < RW_MIN(count / 2, SEARCHED_JOINS); back++) {
-        uint32_t join = count - 1 - 2 * back, other = program->operations.items[join].line;
-        rw_time end = scaled_time(b, end_of_operation(b->log, interval_of(b, other)));
-        if (end <= start && end > previous_end) {
-            previous = join;
-            previous_end = end;
+/* A rank's join, counted back from its latest. Its `line` is its member. */
+static uint32_t join_at(const rw_program *program, uint32_t back) {
+    return (uint32_t)program->operations.count - 1 - 2 * back;
+}
+
+static const rw_interval *joined_at(const builder *b, const rw_program *program, uint32_t back) {
+    return interval_of(b, program->operations.items[join_at(program, back)].line);
+}
+
+/* The join that ended last before this operation began, or RW_NONE. One that ran beside this
+ * series' previous operation counts only if nothing lay between, since it may have ended just then
+ * by chance. */
+static uint32_t join_before(const builder *b, const rw_program *program, const rw_interval *own,
+                            rw_time *end) {
+    uint32_t searched = RW_MIN((uint32_t)program->operations.count / 2, SEARCHED_JOINS);
+    uint32_t found = RW_NONE;
+    rw_time start = scaled_time(b, own->start), series_end = 0;
+    for (uint32_t back = 0; !series_end && back < searched; back++)
+        if (joined_at(b, program, back)->series == own->series)
+            series_end = end_of_operation(b->log, joined_at(b, program, back));
+    for (uint32_t back = 0; back < searched; back++) {
+        const rw_interval *other = joined_at(b, program, back);
+        rw_time logged_end = end_of_operation(b->log, other), ended = scaled_time(b, logged_end);
+        bool ran_beside = ended < start && other->start < series_end && logged_end > series_end;
+        if (ended <= start && ended > *end && !ran_beside) {
+            found = join_at(program, back);
+            *end = ended;
         }
     }
+    return found;
+}
+
+/* A join's slot has its participant as its `size`. */
+static void add_join(const builder *b, rw_program *program, uint32_t member, uint32_t participant) {
+    rw_time start = scaled_time(b, interval_of(b, member)->start), previous_end = 0;
+    uint32_t previous = join_before(b, program, interval_of(b, member), &previous_end);
+    uint32_t count = (uint32_t)program->operations.count;
     double stretch =
         previous == RW_NONE ? 1 : b->sample->members.items[member].time_scale / b->window->scale;
     rw_operation wait = {.amount = (uint64_t)(stretch * (double)(start - previous_end)),
@@ -162,6 +197,7 @@ static bool add_member(builder *b, rw_job *job, uint32_t index) {
     rw_portion portion = rw_portion_of(b->log, b->window, index);
     rw_member member = {
         .interval = index,
+        .subject = interval_from(b->log, index, b->window->change),
         .index = (uint32_t)(series->call ? workload->calls.count : workload->flows.count),
         .first_part = (uint32_t)b->sample->member_of_part.count,
         .runs = portion.runs,

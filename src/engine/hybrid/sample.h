@@ -7,6 +7,7 @@
 /* One operation of the sample. */
 typedef struct {
     uint32_t interval;
+    uint32_t subject; /* The interval that it measures: a later one if the faults change in it. */
     /* It has a call or a flow for each of its parts in lockstep. The first has this index among the
      * sample's calls or flows, and this number among all parts. */
     uint32_t index, first_part, parts;

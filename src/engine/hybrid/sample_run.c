@@ -18,8 +18,8 @@ rw_status rw_sample_run_init(rw_sample_run *run, const rw_log *log, const rw_win
     RW_TRY(rw_sample_init(&run->sample, log, window, diag));
     run->packets = RW_NEW(rw_curve, run->sample.members.count);
     run->flows = RW_NEW(rw_curve, run->sample.member_of_part.count);
-    run->efficiencies = RW_NEW(double, run->sample.members.count);
-    return run->packets && run->flows && run->efficiencies ? RW_OK : rw_fail_memory(diag);
+    run->corrections = RW_NEW(rw_flow_correction, run->sample.members.count);
+    return run->packets && run->flows && run->corrections ? RW_OK : rw_fail_memory(diag);
 }
 
 static void free_curves(rw_curve *curves, size_t count) {
@@ -31,7 +31,7 @@ static void free_curves(rw_curve *curves, size_t count) {
 void rw_sample_run_free(rw_sample_run *run) {
     free_curves(run->packets, run->sample.members.count);
     free_curves(run->flows, run->sample.member_of_part.count);
-    free(run->efficiencies);
+    free(run->corrections);
     rw_sample_free(&run->sample);
 }
 
@@ -91,14 +91,15 @@ static bool is_steady(const rw_sample_run *run, const rw_reading *totals, uint32
 }
 
 /* Without marks, pauses or losses no control has anything to learn, so a steady speed will last,
- * unless operations have phases, or share links and end one by one. */
+ * unless flows share links and end one by one. A collective advances in steps, which are too
+ * coarse to give a speed so early. */
 static rw_status follow_packets(rw_sample_run *run, const rw_sampling *sampling, rw_engine *engine,
                                 rw_diag *diag) {
     rw_reading totals[RW_READINGS];
     bool is_uneven = false;
     for (size_t i = 0; i < run->sample.members.count; i++)
         is_uneven |=
-            rw_has_phases(rw_member_series(run, i)) ||
+            rw_member_series(run, i)->call ||
             run->log->intervals.items[run->sample.members.items[i].interval].stretch > UNSHARED;
     uint64_t each = (run->window->packets - 1) / RW_READINGS + 1;
     for (uint32_t i = 0;
@@ -158,16 +159,20 @@ static void on_reading(void *context, uint32_t part, double done, rw_time now) {
 static rw_flow_correction on_change(void *context, uint32_t part, double done, rw_time now) {
     rw_sample_run *run = context;
     uint32_t member = run->sample.member_of_part.items[part];
-    bool is_corrected = run->efficiencies[member] > 0 && !rw_member_series(run, member)->is_arrival;
+    rw_flow_correction correction = run->corrections[member];
+    if (correction.efficiency <= 0 || rw_member_series(run, member)->is_arrival)
+        correction = (rw_flow_correction){.efficiency = 1, .is_spared = correction.is_spared};
     on_reading(run, part, done, now);
-    return (rw_flow_correction){.efficiency = is_corrected ? run->efficiencies[member] : 1};
+    return correction;
 }
 
 static void on_end(void *context, uint32_t part, const rw_flow_outcome *outcome) {
     rw_sample_run *run = context;
     note(run, &run->flows[part], (rw_reading){outcome->last_sent, 1, 1});
     run->flows[part].end = outcome->end;
+    run->flows[part].waited = outcome->waited;
     run->flows[part].sending = outcome->sending;
+    run->flows[part].contended = outcome->contended;
 }
 
 /* After packets that stalled, it must be seen whether flows do too. */
@@ -210,9 +215,10 @@ rw_curve rw_flow_times(const rw_sample_run *run, size_t index) {
     rw_curve times = {0};
     for (const rw_curve *part = run->flows + member->first_part;
          part < run->flows + member->first_part + member->parts; part++) {
+        if (part->end > times.end)
+            times = (rw_curve){times.start, part->end, part->waited, .sending = part->sending,
+                               .contended = part->contended};
         times.start = RW_MAX(times.start, part->start);
-        times.sending = part->end > times.end ? part->sending : times.sending;
-        times.end = RW_MAX(times.end, part->end);
     }
     return times;
 }

@@ -2,6 +2,7 @@
 #ifndef RW_ENGINE_HYBRID_SAMPLE_RUN_H
 #define RW_ENGINE_HYBRID_SAMPLE_RUN_H
 
+#include "engine/flow/hooks.h"
 #include "engine/hybrid/sample.h"
 
 enum { RW_READINGS = 48 };
@@ -14,7 +15,11 @@ typedef struct {
 
 typedef struct {
     rw_time start, end; /* RW_NEVER until then. */
-    rw_time sending;    /* On the flow engine: its time on the links. */
+    rw_time waited;     /* For timeouts. On the packet engine, only those that would not recur. */
+    double drain;       /* On the packet engine; see fixed_delays.h. */
+    /* On the flow engine, as in rw_flow_outcome. */
+    rw_time sending;
+    double contended;
     RW_VECTOR(rw_reading) readings;
 } rw_curve;
 
@@ -29,9 +34,10 @@ typedef struct {
     const rw_log *log;
     const rw_window *window;
     rw_sample sample;
-    rw_curve *packets;          /* By member: that of its slowest part. */
-    rw_curve *flows;            /* By part. */
-    double *efficiencies;       /* By member, for the flow engine. 0 stands for 1. */
+    rw_curve *packets; /* By member: that of its slowest part. */
+    rw_curve *flows;   /* By part. */
+    /* By member, for the flow engine. They have no lag, and an efficiency of 0 stands for 1. */
+    rw_flow_correction *corrections;
     rw_time times[RW_READINGS]; /* Of the packet engine's readings. */
     uint32_t reading_count;
     rw_time stopped_at; /* On the packet engine. */
@@ -62,6 +68,19 @@ static inline double rw_curve_done(const rw_curve *curve) {
     return curve->end != RW_NEVER  ? 1
            : curve->readings.count ? curve->readings.items[curve->readings.count - 1].done
                                    : 0;
+}
+
+static inline double rw_payload_sent(const rw_sample_run *run, size_t member) {
+    return rw_curve_done(&run->packets[member]) * run->sample.members.items[member].payload;
+}
+
+static inline bool rw_ended_on_both(const rw_sample_run *run, size_t member) {
+    return run->packets[member].end != RW_NEVER && rw_flow_times(run, member).end != RW_NEVER;
+}
+
+/* The time of one that has ended, without its fixed delays. */
+static inline double rw_scalable_time(const rw_curve *curve) {
+    return (double)(curve->end - curve->start - curve->waited) - curve->drain;
 }
 
 #endif

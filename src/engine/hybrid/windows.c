@@ -17,14 +17,19 @@
 #define LEAST_BUDGET 2e6
 #define MOST_BUDGET 2e7
 #define UNEXPOSED_BUDGET 5e6 /* The most where the log `is_unexposed`. */
-#define QUIET_BUDGET 5e5     /* Where no queue can build. */
+/* Where no queue can build. That has the same most. */
+#define QUIET_SHARE 0.08
+#define LEAST_QUIET_BUDGET 5e5
 /* A kind that is under way for less than this share of all kinds' time gets no window. */
 #define LEAST_WEIGHT 0.002
+#define ONSET_WEIGHT 0.25 /* The least share for the kinds that are under way as a fault begins. \
+                           */
 /* A sample of the whole log may be shrunk this far, and need this multiple of the budget for the
  * operations that cannot shrink as much. */
 #define LEAST_WHOLE_SCALE (1.0 / 12)
 #define LEAST_SPED_UP_SCALE (1.0 / 50) /* Where its control recovers faster to match. */
 #define MOST_EXCESS 2.0
+#define MOST_MINIATURE_EXCESS 1.25 /* With more, it is too uneven for its times to carry over. */
 /* The fewest repeats that show a slow control settled may need this multiple, which is about the
  * cost of the longest whole run. */
 #define FEWEST_REPEATS_EXCESS 6.0
@@ -42,6 +47,7 @@ typedef struct {
     rw_time until; /* The end of the latest. */
     uint32_t latest;
     bool is_local, is_shown;
+    bool is_onset; /* Its operations were under way when a fault began. */
 } kind;
 
 typedef struct {
@@ -72,6 +78,22 @@ static uint64_t kind_key(const planner *p, uint32_t index) {
                                                  rw_bucket_of(interval->duration, 2));
 }
 
+static bool begins_a_fault(const rw_faults *faults, rw_time at) {
+    for (const rw_fault *f = faults->list.items; f < faults->list.items + faults->list.count; f++)
+        if (rw_fault_is_active(f, at) && !rw_fault_is_active(f, at - 1))
+            return true;
+    return false;
+}
+
+/* What a fault's first moments cost has little to do with how long they last in the log. */
+static void weigh_onsets(planner *p) {
+    double onsets = 0;
+    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
+        onsets += k->is_onset;
+    for (kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
+        k->weight = fmax(k->weight, k->is_onset ? ONSET_WEIGHT * p->all_weights / onsets : 0);
+}
+
 static bool find_kinds(planner *p) {
     rw_map numbers = {0};
     bool fits = true;
@@ -88,6 +110,9 @@ static bool find_kinds(planner *p) {
         kind *k = &p->kinds.items[p->kind_of[i] = (uint32_t)entry->number - 1];
         double added = (double)(interval->end - RW_MAX(interval->start, k->until));
         p->packets += rw_interval_packets(p->log, i);
+        k->is_onset |= !k->is_local && rw_is_continued(p->log, i) &&
+                       !rw_series_at(p->log, i)->is_arrival &&
+                       begins_a_fault(&p->log->model->faults, interval->start);
         if (added <= 0)
             continue;
         p->all_weights += added;
@@ -95,6 +120,7 @@ static bool find_kinds(planner *p) {
         k->until = interval->end;
         k->latest = i;
     }
+    weigh_onsets(p);
     p->budget = fmin(fmax(SAMPLED_SHARE * p->packets, LEAST_BUDGET),
                      p->log->is_unexposed ? UNEXPOSED_BUDGET : MOST_BUDGET);
     free(numbers.entries);
@@ -115,6 +141,10 @@ static rw_window wanted_window(const planner *p, uint32_t number, uint32_t runs)
     if (series->is_arrival)
         window.start += (interval_at(p, k->latest)->start - window.start) / 3;
     else if (rw_is_continued(p->log, first))
+        window.change = window.start;
+    /* Before any other change, fresh senders would lose packets on paths that real ones have left.
+     */
+    if (window.change && begins_a_fault(&p->log->model->faults, window.change))
         window.start = RW_MAX(window.start - rw_round_trips(p->log, RW_FAULT_LEAD),
                               interval_at(p, interval_at(p, first)->operation)->start);
     for (uint32_t i = first; !is_flow && runs && i != RW_NONE && p->kind_of[i] == number;) {
@@ -235,7 +265,8 @@ static bool show_local_kinds(planner *p) {
 /* Without queues, a sample corrects only delays within operations. That is worth a small budget,
  * and only if at least one run of each reaches its end. */
 static bool plan_without_queues(planner *p) {
-    rw_budget budget = {p->log, p->windows, QUIET_BUDGET};
+    rw_budget budget = {p->log, p->windows,
+                        fmin(fmax(QUIET_SHARE * p->packets, LEAST_QUIET_BUDGET), UNEXPOSED_BUDGET)};
     if (!show_kinds(p, true))
         return false;
     for (p->runs = MOST_RUNS; !rw_fit_scale(&budget);) {
@@ -248,8 +279,9 @@ static bool plan_without_queues(planner *p) {
     return rw_share_budget(&budget) && show_local_kinds(p);
 }
 
-/* A slow control carries its cuts from any operation to any later one, so a sample of the whole log
- * is best. It leaves no window if that would have to be shrunk too far. */
+/* A slow control carries its cuts from any operation to any later one, and each of several jobs
+ * decides how long it meets the others. For those a sample of the whole log is best. It leaves no
+ * window if that would have to be shrunk too far. */
 static bool show_everything(planner *p, rw_budget *budget) {
     rw_window window = {p->log->intervals.items->start, .weight = p->all_weights, .scale = 1,
                         .share = 1};
@@ -264,7 +296,13 @@ static bool show_everything(planner *p, rw_budget *budget) {
     double cost = rw_set_scale(budget, scale);
     double least = rw_haste_of(p->log, p->windows->items).speedup > 1 ? LEAST_SPED_UP_SCALE
                                                                       : LEAST_WHOLE_SCALE;
-    if (p->windows->items->is_timed || scale < least || cost > MOST_EXCESS * budget->packets)
+    rw_window *all = p->windows->items;
+    all->is_miniature =
+        p->log->model->workload.job_count > 1 && cost <= MOST_MINIATURE_EXCESS * scale * p->packets;
+    bool is_affordable = rw_recovers_slowly(&p->log->model->network)
+                             ? cost <= MOST_EXCESS * budget->packets
+                             : all->is_miniature && cost <= 1.01 * budget->packets;
+    if (all->is_timed || scale < least || !is_affordable)
         rw_windows_free(p->windows);
     else
         budget->packets = fmax(budget->packets, cost + 1);
@@ -312,8 +350,10 @@ static bool plan(planner *p) {
     rw_budget budget = {p->log, p->windows, p->budget};
     if (rw_allows_trains(&p->log->trains) && !show_first_repeats(p, &budget))
         return false;
-    if (!p->windows->count && rw_recovers_slowly(&p->log->model->network) &&
-        heaviest_unshown(p, false) != RW_NONE && !show_everything(p, &budget))
+    bool is_tied =
+        rw_recovers_slowly(&p->log->model->network) || p->log->model->workload.job_count > 1;
+    if (!p->windows->count && is_tied && heaviest_unshown(p, false) != RW_NONE &&
+        !show_everything(p, &budget))
         return false;
     if (p->windows->count)
         return rw_share_budget(&budget) && show_local_kinds(p);

@@ -9,6 +9,7 @@ enum { RW_FAULT_LEAD = 16 };
 
 typedef struct {
     rw_time start, end;
+    rw_time change;   /* Of the faults, which it is there to show; or 0. */
     rw_time core_end; /* Of what its sample must reach, where the budget is short. */
     uint64_t packets; /* Its sample stops after this many. */
     double weight;    /* The time for which its kinds of operation are under way, in all the log. */
@@ -16,8 +17,9 @@ typedef struct {
     double haste;     /* The scale of a slow control's times; see haste.h. */
     double share;     /* Of each operation's parts in lockstep, which its sample has. */
     uint32_t target;  /* The interval that it was chosen for. */
-    bool is_timed;    /* It has arrivals or a change of the faults, and so keeps its times. */
-    bool settles;     /* It has only the first of many repeats under a slow control. */
+    bool is_miniature; /* It has all of several jobs, shrunk evenly. */
+    bool is_timed;     /* It has arrivals or a change of the faults, and so keeps its times. */
+    bool settles;      /* It has only the first of many repeats under a slow control. */
     /* One for each of its operations: the first that overlaps the window. In order of start. */
     RW_VECTOR(uint32_t) intervals;
 } rw_window;

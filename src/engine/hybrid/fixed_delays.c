@@ -1,0 +1,90 @@
+#include "engine/hybrid/fixed_delays.h"
+
+#include <math.h>
+
+#include "engine/hybrid/shrinking.h"
+
+/* A member waits while it advances at under this share of its speed as a flow. */
+#define STALLED_SPEED 0.2
+
+/* A spell of that must last as long as all the member's sending, or else this many round trips,
+ * since a tree hardly advances while it fills. */
+enum { LONG_ROUND_TRIPS = 256 };
+/* So many spells, or timeouts within them, show that waits recur. */
+enum { RECURRING_SPELLS = 2, RECURRING_TIMEOUTS = 8 };
+
+static bool meets_faults(const rw_sample_run *run, size_t member) {
+    const rw_interval *interval =
+        &run->log->intervals.items[run->sample.members.items[member].subject];
+    return (interval->faults || run->window->is_timed) && interval->timeouts <= 0 &&
+           !rw_member_series(run, member)->is_arrival;
+}
+
+rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
+    if (!meets_faults(run, member) || !rw_ended_on_both(run, member))
+        return (rw_waits){0};
+    const rw_curve *packets = &run->packets[member], flows = rw_flow_times(run, member);
+    rw_time active = flows.end - flows.start - flows.waited, spell = 0;
+    rw_time least = RW_MIN(active, rw_round_trips(run->log, LONG_ROUND_TRIPS));
+    rw_reading before = {packets->start, 0, 0};
+    rw_waits waits = {0};
+    uint32_t spells = 0;
+    for (size_t i = 0; i <= packets->readings.count; i++) {
+        bool is_last = i == packets->readings.count;
+        rw_reading after = is_last ? (rw_reading){packets->end, 1, 1} : packets->readings.items[i];
+        if (after.at <= before.at)
+            continue;
+        double time = (double)(after.at - before.at);
+        double needed = (after.mean - before.mean) * (double)active;
+        bool is_stalled = needed < STALLED_SPEED * time;
+        spell += is_stalled ? (rw_time)(time - needed) : 0;
+        if ((!is_stalled || is_last) && spell >= least) {
+            waits.time += spell;
+            spells++;
+        }
+        spell = is_stalled ? spell : 0;
+        before = after;
+    }
+    rw_time timeout = run->log->model->network.transport.timeout;
+    rw_time began = RW_MAX(run->window->change, run->window->start);
+    waits.recur = (spells >= RECURRING_SPELLS || waits.time > RECURRING_TIMEOUTS * timeout) &&
+                  packets->end < rw_next_change_of_faults(&run->sample.model, began);
+    return waits;
+}
+
+/* Where a link holds a library's channels back, they end about a step later as packets than as a
+ * flow, and a tree's a round later for each of its levels. A control with a window slows a tree in
+ * every round, which a few rounds cannot tell from that. */
+double rw_drain_of(const rw_sample_run *run, size_t member, double sending, double extra) {
+    const rw_call *whole = rw_member_series(run, member)->call;
+    if (!whole || !rw_is_paced(&whole->pacing) || rw_is_exchange(whole->schedule.collective))
+        return 0;
+    const rw_model *model = &run->sample.model;
+    const rw_schedule *cut =
+        &model->workload.calls.items[run->sample.members.items[member].index].schedule;
+    if (cut->steps >= whole->schedule.steps)
+        return 0;
+    bool has_window = model->network.transport.congestion->traits & RW_CC_ACK_CLOCKED;
+    double steps = rw_is_ring(&whole->schedule)
+                       ? 1
+                       : cut->period * (has_window ? 1 : rw_log2(cut->group->hosts));
+    return fmin(fmax(extra, 0), sending * steps / cut->steps);
+}
+
+bool rw_find_fixed_delays(rw_sample_run *run) {
+    bool spares = false;
+    for (size_t i = 0; i < run->sample.members.count; i++) {
+        if (!rw_ended_on_both(run, i))
+            continue;
+        rw_curve *packets = &run->packets[i], flows = rw_flow_times(run, i);
+        rw_waits waits = rw_waits_of(run, i);
+        packets->waited = waits.recur ? 0 : waits.time;
+        packets->drain =
+            rw_drain_of(run, i, (double)flows.sending - flows.contended,
+                        rw_scalable_time(packets) - rw_scalable_time(&flows) + flows.contended);
+        run->corrections[i].is_spared =
+            flows.waited > 2 * waits.time && 4 * flows.waited > flows.sending;
+        spares |= run->corrections[i].is_spared;
+    }
+    return spares;
+}

@@ -1,0 +1,23 @@
+/* Finds the delays in a sample that are the same for an operation of any size, and so must not be
+ * scaled up with it: timeouts at a fault, and the time that a library's pipeline takes to drain. */
+#ifndef RW_ENGINE_HYBRID_FIXED_DELAYS_H
+#define RW_ENGINE_HYBRID_FIXED_DELAYS_H
+
+#include "engine/hybrid/sample_run.h"
+
+/* Each of these needs a sample that has run on both engines. */
+
+typedef struct {
+    rw_time time;
+    bool recur; /* They go on for as long as the faults do, and so are not fixed. */
+} rw_waits;
+
+/* The time for which faults held a member's packets up. Random losses do not count. */
+rw_waits rw_waits_of(const rw_sample_run *run, size_t member);
+/* The part of `extra`, by which packets were slower than `sending` as a flow, that is the drain. */
+double rw_drain_of(const rw_sample_run *run, size_t member, double sending, double extra);
+/* Sets `waited` and `drain` for each member's packets, and spares those that waited far less than
+ * their flows did. True if it spared any, so that the flows must run again. */
+bool rw_find_fixed_delays(rw_sample_run *run);
+
+#endif
