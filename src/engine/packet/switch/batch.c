@@ -31,6 +31,7 @@ RW_HOT bool list_some(rw_worker *worker, const rw_arrival *arrivals, size_t coun
         w->since = start + packet->offset;
         w->packet = *packet;
         w->packet.offset = (uint32_t)(uintptr_t)a; /* Its place, for control_goes_first. */
+        w->next = 0; /* rw_prefetch_deeper may follow it before the next packet is listed. */
         w->bytes_ahead = ahead;
         intake->bytes = ahead + bytes;
         *intake->link = index;
