@@ -23,6 +23,8 @@ LOSSY_PACKETS = 12e6
 # One run has a whole number of timeouts, so the reference is a mean. A few seeds give that only if timeouts are short.
 LOSSY_SEEDS = 5
 LOSSY_TIMEOUT = "2ms"
+QUICK_STACKS = ("solar", "uec", "mrc")  # Their own timeouts are shorter still.
+NUDGE = {"switch_latency": "301ns"}  # 1 ns over the default. What that changes as packets is chance.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Case:
     group: str
     scenario: Settings
     packet_us: list[float]  # By job; 0 for one that stalled.
+    nudged_us: list[float]
     flow_us: list[float]
     packet_cpu_s: float
 
@@ -92,12 +95,12 @@ def draw_fault(rng: random.Random, group: str, time_us: float) -> Settings:
 def draw_scenario(binary: str, number: int, group: str) -> Settings:
     """The same draws are repeated with other sizes, until the flow engine counts about the wanted packets."""
     scale, wanted = 1.0, LOSSY_PACKETS if group == "loss" else PACKETS
+    network = NETWORKS[number % len(NETWORKS)]
     for _ in range(4):
         rng = random.Random(number)
         fabric, gpus = draw_fabric(rng)
         kind = rng.choice(["collective", "collective", "step", "tenants"]) if group in ("fault", "loss") else group
-        scenario = {"fabric": fabric, "network": NETWORKS[number % len(NETWORKS)],
-                    "jobs": draw_jobs(rng, kind, fabric["gpu"], gpus, scale)}
+        scenario = {"fabric": fabric, "network": network, "jobs": draw_jobs(rng, kind, fabric["gpu"], gpus, scale)}
         result = run(binary, {**scenario, "engine": "flow"}).result
         factor = wanted / result["packets"]["data"]
         if 0.8 < factor < 1.25:
@@ -105,8 +108,8 @@ def draw_scenario(binary: str, number: int, group: str) -> Settings:
         scale *= factor
     if group in ("fault", "loss"):
         scenario["faults"] = [draw_fault(rng, group, result["time_us"])]
-    if group == "loss":
-        scenario["network"] = {**NETWORKS[number % len(NETWORKS)], "timeout": LOSSY_TIMEOUT}
+    if group == "loss" and network["stack"] not in QUICK_STACKS:
+        scenario["network"] = {**network, "timeout": LOSSY_TIMEOUT}
     return scenario
 
 
@@ -127,8 +130,10 @@ def case_of(binary: str, number: int, cache: Path) -> Case:
         group = GROUPS[number // len(NETWORKS) % len(GROUPS)]
         scenario = draw_scenario(binary, number, group)
         packet_us, cpu_s = times_of(binary, scenario, "packet", seeds_of(group))
+        nudged = {**scenario, "fabric": {**scenario["fabric"], **NUDGE}}
+        nudged_us, _ = times_of(binary, nudged, "packet", seeds_of(group))
         flow_us, _ = times_of(binary, scenario, "flow", seeds_of(group))
-        path.write_text(json.dumps(asdict(Case(group, scenario, packet_us, flow_us, cpu_s))))
+        path.write_text(json.dumps(asdict(Case(group, scenario, packet_us, nudged_us, flow_us, cpu_s))))
     return Case(**json.loads(path.read_text()))
 
 
@@ -143,23 +148,33 @@ def describe(scenario: Settings) -> str:
     return ", ".join([jobs, *(fault["kind"] for fault in scenario.get("faults", []))])
 
 
-def compare(binary: str, number: int, cache: Path) -> tuple[str, float, float, float]:
-    """Returns the group, the flow and hybrid engines' errors, and the CPU time of packets over the hybrid's."""
+@dataclass(frozen=True)
+class Row:
+    group: str
+    errors: list[float]  # Of the flow engine, the hybrid, and the nudged packet engine.
+    saving: float  # The CPU time of packets over the hybrid's.
+
+
+def compare(binary: str, number: int, cache: Path) -> Row:
     case = case_of(binary, number, cache)
     hybrid_us, cpu_s = times_of(binary, case.scenario, "hybrid", seeds_of(case.group))
-    flow, hybrid = (worst_error(times, case.packet_us) for times in (case.flow_us, hybrid_us))
-    print(f"| {number} | {describe(case.scenario)} | {' '.join(case.scenario['network'].values())} | {flow:+.1%} | "
-          f"{hybrid:+.1%} | {case.packet_cpu_s / cpu_s:.1f} |", flush=True)
-    return case.group, flow, hybrid, case.packet_cpu_s / cpu_s
+    errors = [worst_error(times, case.packet_us) for times in (case.flow_us, hybrid_us, case.nudged_us)]
+    row = Row(case.group, errors, case.packet_cpu_s / cpu_s)
+    print(f"| {number} | {describe(case.scenario)} | {' '.join(case.scenario['network'].values())} | "
+          f"{' | '.join(f'{error:+.1%}' for error in errors)} | {row.saving:.1f} |", flush=True)
+    return row
 
 
-def summarise(rows: list[tuple[str, float, float, float]]) -> None:
-    print("\n| Jobs | Count | Flow: median | Hybrid: median | Within 6% | Largest | Median saving |"
-          "\n|---|--:|--:|--:|--:|--:|--:|")
-    for group in [*dict.fromkeys(row[0] for row in rows), "all"]:
-        flow, hybrid, savings = zip(*(map(abs, row[1:]) for row in rows if group in (row[0], "all")), strict=True)
-        print(f"| {group} | {len(flow)} | {statistics.median(flow):.1%} | {statistics.median(hybrid):.1%} | "
-              f"{sum(error <= 0.06 for error in hybrid)} | {max(hybrid):.1%} | {statistics.median(savings):.1f} |")
+def summarise(rows: list[Row]) -> None:
+    print("\n| Jobs | Count | Flow: median | over 6% | Hybrid: median | over 6% | largest | Chance: over 6% | largest "
+          "| Median saving |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
+    for group in [*dict.fromkeys(row.group for row in rows), "all"]:
+        own = [row for row in rows if group in (row.group, "all")]
+        flow, hybrid, chance = ([abs(row.errors[engine]) for row in own] for engine in range(3))
+        misses = [sum(error > 0.06 for error in errors) for errors in (flow, hybrid, chance)]
+        print(f"| {group} | {len(own)} | {statistics.median(flow):.1%} | {misses[0]} | "
+              f"{statistics.median(hybrid):.1%} | {misses[1]} | {max(hybrid):.1%} | {misses[2]} | {max(chance):.1%} | "
+              f"{statistics.median(row.saving for row in own):.1f} |")
 
 
 def main() -> None:
@@ -169,7 +184,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
-    print("| Number | Jobs | Network | Flow | Hybrid | Packet CPU over hybrid |\n|--:|---|---|--:|--:|--:|")
+    print("| Number | Jobs | Network | Flow | Hybrid | Chance | Saving |\n|--:|---|---|--:|--:|--:|--:|")
     with TemporaryDirectory() as folder, ThreadPoolExecutor(cpu_count()) as pool:
         cache = options.cache or Path(folder)
         cache.mkdir(exist_ok=True)

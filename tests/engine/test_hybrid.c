@@ -252,6 +252,60 @@ static void packets_that_beat_flows__are_believed(void **state) {
     assert_near(time_on("hybrid", scenario), packets, 0.06);
 }
 
+/* The flow engine takes a tail to be lost in the 10 us before the routes change, at a cost of 4.3
+ * s. */
+static void a_timeout_that_packets_avoid__is_not_charged(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 4}\nnetwork: {stack: gse}\n"
+        "jobs: [{collective: allreduce, algorithm: tree, size: 10MB, repeat: 30}]\n"
+        "faults: [{at: 1ms, switch: spine0, kind: down}]";
+    assert_true(time_on("flow", scenario) > 4e6);
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
+}
+
+/* The messages go on for 18 ms. The windows hold a few of those, with a wait of 500 us in one. */
+static void a_faults_first_moments__do_not_slow_the_rest(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 4}\nnetwork: {stack: spectrum-x}\n"
+        "jobs: [{collective: alltoall, size: 900MB}]\n"
+        "faults: [{at: 1ms, until: 1500us, switch: spine0, kind: down}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
+}
+
+/* The fault ends a window within the third run. Each NIC still has 10 x 15/16 x 200 MB to send, at
+ * 50 GB/s, and its ring needs only one of four uplinks. */
+static void part_of_a_run__is_not_taken_for_a_whole_one(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 4, gpu: ideal}\nnetwork: {stack: "
+        "uec, " PACKETS "}\n"
+        "jobs: [{collective: allgather, size: 200MB, repeat: 10}]\n"
+        "faults: [{at: 10ms, until: 20ms, link: [leaf0, spine0], kind: blackhole}]";
+    assert_between(time_on("hybrid", scenario) / (10 * 15.0 / 16 * 4e3 * 4160 / 4096), 1, 1.06);
+}
+
+static void a_pipelines_drain__is_not_scaled_up(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 32, hosts_per_leaf: 8, spines: 8}\nnetwork: {stack: infiniband}\n"
+        "jobs: [{collective: allreduce, algorithm: tree, size: 128MB, repeat: 2}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.02);
+}
+
+/* The ring has one connection on an uplink, and so as a flow a small share of it. */
+static void tenants__keep_the_times_of_their_miniature(void **state) {
+    static const char *const format =
+        "engine: %s\nfabric: {hosts: 16, hosts_per_leaf: 4, spines: 1, gpu: ideal}\n"
+        "network: {stack: infiniband}\n"
+        "jobs: [{collective: allgather, size: 256MB, repeat: 2, gpus: '0-15:2'}, "
+        "{collective: alltoall, size: 512MB, repeat: 2, gpus: '1-15:2'}]";
+    const trial *t = run(format, "packet");
+    double ring = (double)t->result.jobs[0].time, both = time_us(t);
+    double bytes = (double)link_between(t, "gpu0", "leaf0")->bytes;
+    t = run(format, "hybrid");
+    assert_near((double)t->result.jobs[0].time, ring, 0.02);
+    assert_near(time_us(t), both, 0.02);
+    assert_near(link_between(t, "gpu0", "leaf0")->bytes, bytes, 0.02);
+}
+
 static bool stop_at_once(void *context, rw_time now, double share) {
     return false;
 }
@@ -269,20 +323,22 @@ static void auto__takes_it_for_large_work(void **state) {
     assert_int_equal(load(format, "1TB")->scenario->model.engine, RW_HYBRID_ENGINE);
 }
 
-RUN_TESTS(TEST(cuts__carry_over_to_later_collectives),
-          TEST(a_shrunken_ring__moves_its_share_in_whole_steps),
-          TEST(haste__scales_thresholds_and_leaves_the_model_alone),
-          TEST(a_sample_that_stalls__stalls_its_job),
-          TEST(a_control__acts_where_no_link_is_contended),
-          TEST(contention__costs_what_it_does_as_packets),
-          TEST(links__count_bytes_and_not_the_time_that_they_were_held),
-          TEST(samples__do_not_grow_with_repeats),
-          TEST(rare_timeouts__count_at_their_expected_cost),
-          TEST(a_fault_between_two_runs__costs_its_timeout_once),
-          TEST(a_change_of_routes__costs_its_loss_once),
-          TEST(packets_that_beat_flows__are_believed),
-          TEST(a_timeout_in_a_short_window__is_not_scaled_up),
-          TEST(any_scenario__gives_the_same_bytes_on_any_threads),
-          TEST(an_interrupt__ends_the_samples_and_the_run), TEST(auto__takes_it_for_large_work),
-          TEST(paced_collectives__take_few_samples_unless_they_contend),
-          TEST(cuts_that_outlast_the_samples__get_a_warning))
+RUN_TESTS(
+    TEST(cuts__carry_over_to_later_collectives),
+    TEST(a_shrunken_ring__moves_its_share_in_whole_steps),
+    TEST(haste__scales_thresholds_and_leaves_the_model_alone),
+    TEST(a_sample_that_stalls__stalls_its_job), TEST(a_control__acts_where_no_link_is_contended),
+    TEST(contention__costs_what_it_does_as_packets),
+    TEST(links__count_bytes_and_not_the_time_that_they_were_held),
+    TEST(samples__do_not_grow_with_repeats), TEST(rare_timeouts__count_at_their_expected_cost),
+    TEST(a_fault_between_two_runs__costs_its_timeout_once),
+    TEST(a_change_of_routes__costs_its_loss_once), TEST(packets_that_beat_flows__are_believed),
+    TEST(a_timeout_in_a_short_window__is_not_scaled_up),
+    TEST(any_scenario__gives_the_same_bytes_on_any_threads),
+    TEST(a_timeout_that_packets_avoid__is_not_charged),
+    TEST(a_faults_first_moments__do_not_slow_the_rest),
+    TEST(part_of_a_run__is_not_taken_for_a_whole_one), TEST(a_pipelines_drain__is_not_scaled_up),
+    TEST(tenants__keep_the_times_of_their_miniature),
+    TEST(an_interrupt__ends_the_samples_and_the_run), TEST(auto__takes_it_for_large_work),
+    TEST(paced_collectives__take_few_samples_unless_they_contend),
+    TEST(cuts_that_outlast_the_samples__get_a_warning))

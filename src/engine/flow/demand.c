@@ -115,7 +115,8 @@ static double expected_timeouts(const rw_profile_draft *draft, double wire_bytes
     const rw_transport *transport = &model_of(draft)->network.transport;
     if (rw_is_selective(transport) && !(transport->recovery->traits & RW_RECOVERY_WAITS_FOR_TAIL))
         return 0;
-    return 2 * loss * (1 + loss * wire_bytes / rw_full_packet(transport));
+    double tails = draft->bidirectional ? 1 : 2; /* A collective's steps wait only for data. */
+    return loss * (tails + 2 * loss * wire_bytes / rw_full_packet(transport));
 }
 
 /* Puts a connection's bytes on the live paths that the finder holds, and notes what the dead ones

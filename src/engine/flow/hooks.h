@@ -21,7 +21,7 @@ typedef struct {
     /* If over 1, it may be up to this much faster than its links allow flows on an idle fabric. */
     double speedup;
     bool ignores_others; /* The efficiency scales its rate on an idle fabric, not its fair one. */
-    bool is_spared;      /* It gets round dead paths without a timeout, if it has others. */
+    bool is_spared;      /* It needs no timeout to go on, as soon as it has a live path. */
 } rw_flow_correction;
 
 typedef struct {

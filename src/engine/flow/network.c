@@ -115,7 +115,7 @@ double rw_share_done(const rw_traffic_source *source, rw_time now) {
 }
 
 /* Asks the hooks how the task is to go on. False if it is never to end. */
-static bool correct(rw_network *network, rw_traffic_source *source) {
+static bool correct(rw_network *network, rw_traffic_source *source, bool *is_spared) {
     rw_time now = network->event_list.now;
     source->task.efficiency = 1;
     if (source->hooked.number == RW_NONE)
@@ -128,6 +128,7 @@ static bool correct(rw_network *network, rw_traffic_source *source) {
     source->hooked.lag += correction.lag;
     source->failed = correction.stalls;
     network->busy -= correction.stalls;
+    *is_spared = correction.is_spared;
     const rw_load_profile *profile = source->task.profile;
     if (correction.stalls || !correction.is_spared || !profile->needs_retry || profile->blocked)
         return !correction.stalls;
@@ -154,14 +155,16 @@ static void finish(rw_network *network, rw_traffic_source *source) {
 static void resume(rw_network *network, rw_traffic_source *source) {
     rw_task *task = &source->task;
     rw_time now = network->event_list.now;
-    if (!correct(network, source))
+    bool is_spared = false;
+    if (!correct(network, source, &is_spared))
         return;
     const rw_load_profile *profile = task->profile;
     if (profile->needs_retry && source->retry_at == RW_NEVER) {
         double time = source->steps ? fmin(task->left, 1.0 / source->steps) : task->left;
         if (profile->loses_tail)
             time = 0;
-        source->sending_until = now + (rw_time)fmin(time * profile->send_time, RW_DAY);
+        source->sending_until =
+            is_spared ? RW_NEVER : now + (rw_time)fmin(time * profile->send_time, RW_DAY);
         source->timeouts = 0;
         await_retry(network, source);
     }

@@ -281,11 +281,10 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     double waited = is_continued ? fmax(state->waits_until - (double)now, 0) : 0;
     state->waits_until = (double)now + fmax(lag, waited);
     lag = lag > 0 ? fmax(lag - waited, 0) : lag;
-    /* A sample that was shorter than a timeout has seen none. */
     rw_time timeout = c->log->model->network.transport.timeout;
     const rw_interval *interval = &c->log->intervals.items[state->interval];
     if (!is_continued && !series->is_arrival &&
-        (found.window == RW_NONE || c->findings[found.window].span < timeout))
+        (found.window == RW_NONE || c->findings[found.window].has_rare_timeouts))
         lag += interval->timeouts * (double)state->runs * (double)timeout;
     rw_flow_correction correction = state->correction;
     correction.lag = (rw_time)fmin(lag, RW_DAY);

@@ -12,20 +12,27 @@
 enum { LONG_ROUND_TRIPS = 256 };
 /* So many spells, or timeouts within them, show that waits recur. */
 enum { RECURRING_SPELLS = 2, RECURRING_TIMEOUTS = 8 };
+/* A sample with fewer timeouts than this, seen or expected, is a worse guide than arithmetic. */
+enum { TELLING_TIMEOUTS = 4 };
 
-static bool meets_faults(const rw_sample_run *run, size_t member) {
-    const rw_interval *interval =
-        &run->log->intervals.items[run->sample.members.items[member].subject];
-    return (interval->faults || run->window->is_timed) && interval->timeouts <= 0 &&
-           !rw_member_series(run, member)->is_arrival;
+static const rw_interval *subject_of(const rw_sample_run *run, size_t member) {
+    return &run->log->intervals.items[run->sample.members.items[member].subject];
+}
+
+bool rw_expects_timeouts(const rw_sample_run *run, size_t member) {
+    return subject_of(run, member)->timeouts > 0;
 }
 
 rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
-    if (!meets_faults(run, member) || !rw_ended_on_both(run, member))
+    if (!run->has_lost || rw_member_series(run, member)->is_arrival ||
+        !rw_ended_on_both(run, member))
         return (rw_waits){0};
     const rw_curve *packets = &run->packets[member], flows = rw_flow_times(run, member);
     rw_time active = flows.end - flows.start - flows.waited, spell = 0;
-    rw_time least = RW_MIN(active, rw_round_trips(run->log, LONG_ROUND_TRIPS));
+    rw_time timeout = run->log->model->network.transport.timeout;
+    rw_time least = rw_expects_timeouts(run, member)
+                        ? timeout / 2
+                        : RW_MIN(active, rw_round_trips(run->log, LONG_ROUND_TRIPS));
     rw_reading before = {packets->start, 0, 0};
     rw_waits waits = {0};
     uint32_t spells = 0;
@@ -45,10 +52,14 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
         spell = is_stalled ? spell : 0;
         before = after;
     }
-    rw_time timeout = run->log->model->network.transport.timeout;
     rw_time began = RW_MAX(run->window->change, run->window->start);
-    waits.recur = (spells >= RECURRING_SPELLS || waits.time > RECURRING_TIMEOUTS * timeout) &&
-                  packets->end < rw_next_change_of_faults(&run->sample.model, began);
+    if (rw_expects_timeouts(run, member))
+        waits.recur = !run->has_rare_timeouts;
+    else if (run->log->loses_at_random && !run->window->change)
+        waits.recur = waits.time > 0;
+    else
+        waits.recur = (spells >= RECURRING_SPELLS || waits.time > RECURRING_TIMEOUTS * timeout) &&
+                      packets->end < rw_next_change_of_faults(&run->sample.model, began);
     return waits;
 }
 
@@ -71,8 +82,23 @@ double rw_drain_of(const rw_sample_run *run, size_t member, double sending, doub
     return fmin(fmax(extra, 0), sending * steps / cut->steps);
 }
 
+static bool has_rare_timeouts(const rw_sample_run *run) {
+    double timeout = (double)run->log->model->network.transport.timeout, expected = 0, seen = 0;
+    for (size_t i = 0; i < run->sample.members.count; i++) {
+        if (!rw_expects_timeouts(run, i))
+            continue;
+        rw_portion portion =
+            rw_portion_of(run->log, run->window, run->sample.members.items[i].interval);
+        expected += subject_of(run, i)->timeouts * (double)portion.runs * portion.scale *
+                    rw_curve_done(&run->packets[i]);
+        seen = fmax(seen, (double)rw_waits_of(run, i).time / timeout);
+    }
+    return fmax(expected, seen) < TELLING_TIMEOUTS;
+}
+
 bool rw_find_fixed_delays(rw_sample_run *run) {
     bool spares = false;
+    run->has_rare_timeouts = has_rare_timeouts(run);
     for (size_t i = 0; i < run->sample.members.count; i++) {
         if (!rw_ended_on_both(run, i))
             continue;

@@ -12,12 +12,15 @@ typedef struct {
     bool recur; /* They go on for as long as the faults do, and so are not fixed. */
 } rw_waits;
 
-/* The time for which faults held a member's packets up. Random losses do not count. */
+/* Whether the flow engine expects random losses to cause the member timeouts. */
+bool rw_expects_timeouts(const rw_sample_run *run, size_t member);
+/* The time for which faults or losses held a member's packets up. */
 rw_waits rw_waits_of(const rw_sample_run *run, size_t member);
 /* The part of `extra`, by which packets were slower than `sending` as a flow, that is the drain. */
 double rw_drain_of(const rw_sample_run *run, size_t member, double sending, double extra);
-/* Sets `waited` and `drain` for each member's packets, and spares those that waited far less than
- * their flows did. True if it spared any, so that the flows must run again. */
+/* Sets `has_rare_timeouts`, and `waited` and `drain` for each member's packets. It spares those
+ * that waited far less than their flows did. True if it spared any, so that the flows must run
+ * again. */
 bool rw_find_fixed_delays(rw_sample_run *run);
 
 #endif

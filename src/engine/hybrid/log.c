@@ -36,8 +36,9 @@ static bool has_arrivals(const rw_workload *workload, const rw_job *job) {
 
 bool rw_log_init(rw_log *log, const rw_model *model) {
     const rw_workload *workload = &model->workload;
-    *log = (rw_log){model, .has_arrivals = RW_NEW(bool, workload->job_count),
-                    .trains = rw_train_limits_of(model)};
+    *log =
+        (rw_log){model, .has_arrivals = RW_NEW(bool, workload->job_count),
+                 .trains = rw_train_limits_of(model), .loses_at_random = rw_loses_at_random(model)};
     for (uint32_t job = 0; log->has_arrivals && job < workload->job_count; job++) {
         log->has_arrivals[job] = has_arrivals(workload, &workload->jobs[job]);
         log->trains = log->has_arrivals[job] ? (rw_train_limits){0} : log->trains;

@@ -49,6 +49,7 @@ typedef struct {
     /* The faults in force, and when they next change. */
     uint64_t faults;
     rw_time next_fault;
+    bool loses_at_random;
     bool was_uncontended; /* As rw_flows_were_uncontended says. */
     bool is_unexposed;    /* The network was found to matter little; see exposure.h. */
     bool out_of_memory;

@@ -23,7 +23,8 @@ static bool compare_times(const rw_sample_run *run, size_t member, rw_measuremen
     double as_packets = (double)((m->is_whole ? packets->end : run->stopped_at) - packets->start);
     double as_flow = (double)(reached - flows.start), left = as_flow * (1 - done) / done;
     /* What is left of the difference grows with the size, unless a fault caused it. */
-    double rest = as_packets - as_flow - packets->drain;
+    double by_chance = rw_expects_timeouts(run, member) ? (double)packets->waited : 0;
+    double rest = as_packets - as_flow - packets->drain - by_chance;
     bool grows =
         m->is_whole && !run->window->is_timed && !packets->waited && !flows.waited && rest > 0;
     rw_portion portion =
@@ -82,14 +83,10 @@ static rw_status measure(rw_sample_run *run, const rw_sampling *sampling, rw_fin
     if (rw_find_fixed_delays(run))
         RW_TRY(rw_sample_run_flows(run, diag));
     bool has_periods = !rw_times_carry_over(run);
-    for (size_t i = 0; i < run->sample.members.count; i++) {
-        const rw_curve *packets = &run->packets[i];
-        if (has_periods && members[i].is_first)
+    findings->has_rare_timeouts = run->has_rare_timeouts;
+    for (size_t i = 0; has_periods && i < run->sample.members.count; i++)
+        if (members[i].is_first)
             periodic[i] = rw_measure_period(run, i);
-        if (packets->start != RW_NEVER)
-            findings->span =
-                RW_MAX(findings->span, RW_MIN(packets->end, run->stopped_at) - packets->start);
-    }
     RW_TRY(rw_fit_efficiencies(run, diag));
     for (size_t i = 0; i < run->sample.members.count; i++)
         if (members[i].is_first && !list_series(run, i, periodic[i], findings))

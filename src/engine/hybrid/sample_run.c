@@ -132,6 +132,8 @@ rw_status rw_sample_run_packets(rw_sample_run *run, const rw_sampling *sampling,
         rw_packet_engine.destroy(engine);
     if (status == RW_OK)
         rw_count_dropped_packets(counters);
+    for (int reason = RW_DROP_LOSS; reason <= RW_DROP_NO_ROUTE; reason++)
+        run->has_lost |= counters->drops[reason] > 0;
     counters->model =
         run->log->model; /* It outlives the sample, with its fabric and as many jobs. */
     if (status == RW_OK)

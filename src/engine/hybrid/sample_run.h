@@ -41,7 +41,10 @@ typedef struct {
     rw_time times[RW_READINGS]; /* Of the packet engine's readings. */
     uint32_t reading_count;
     rw_time stopped_at; /* On the packet engine. */
+    bool has_lost;      /* A cable or a route lost some of its packets. */
     bool has_ended;     /* The packet engine had nothing left to do. */
+    /* Its timeouts for random losses are too few to give their rate, and so are left out. */
+    bool has_rare_timeouts;
     bool out_of_memory;
 } rw_sample_run;
 

@@ -15,7 +15,7 @@ enum {
     TRAINS_IN_PIECE = 6,
 };
 
-static bool loses_at_random(const rw_model *model) {
+bool rw_loses_at_random(const rw_model *model) {
     for (size_t i = 0; i < model->faults.list.count; i++)
         if (model->faults.list.items[i].kind == RW_LOSS)
             return true;
@@ -36,7 +36,8 @@ static bool allows_trains(const rw_model *model) {
            network->transport.congestion->on_ack &&
            !(network->transport.congestion->traits & RW_CC_RECEIVER_CREDIT) && !switching->signal &&
            switching->overflow == RW_PFC && !switching->containers && keeps_paths &&
-           !network->transport.balance->choose && !model->workload.sharp && !loses_at_random(model);
+           !network->transport.balance->choose && !model->workload.sharp &&
+           !rw_loses_at_random(model);
 }
 
 /* What an all-to-all puts on one queue pair in a run, as a mean over the bytes. */

@@ -15,6 +15,7 @@ typedef struct {
     double by_exchanges; /* This shrinks with the messages. */
 } rw_train_limits;
 
+bool rw_loses_at_random(const rw_model *model);
 rw_train_limits rw_train_limits_of(const rw_model *model);
 
 /* With thresholds and messages at these scales. It is 1 where single packets matter. */
