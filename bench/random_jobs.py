@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from scenarios import Settings, clos, run
 
 NETWORKS: list[Settings] = [
-    *({"stack": stack} for stack in ("roce", "hpn", "solar", "eflops", "spectrum-x", "gse", "uec", "infiniband", "mrc")),
+    *({"stack": stack}
+      for stack in ("roce", "hpn", "solar", "eflops", "spectrum-x", "gse", "uec", "infiniband", "mrc")),
     {"stack": "uec", "congestion": "swift"}]
 # Each round of the stacks has one of these, in turn.
 GROUPS = ("collective", "step", "tenants", "fault", "collective", "pattern", "tenants", "fault", "step", "loss")

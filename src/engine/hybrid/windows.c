@@ -22,8 +22,8 @@
 #define LEAST_QUIET_BUDGET 5e5
 /* A kind that is under way for less than this share of all kinds' time gets no window. */
 #define LEAST_WEIGHT 0.002
-#define ONSET_WEIGHT 0.25 /* The least share for the kinds that are under way as a fault begins. \
-                           */
+/* The kinds that are under way as a fault begins weigh at least this share. */
+#define ONSET_WEIGHT 0.25
 /* A sample of the whole log may be shrunk this far, and need this multiple of the budget for the
  * operations that cannot shrink as much. */
 #define LEAST_WHOLE_SCALE (1.0 / 12)
