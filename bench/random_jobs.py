@@ -101,7 +101,8 @@ def draw_scenario(binary: str, number: int, group: str) -> Settings:
         rng = random.Random(number)
         fabric, gpus = draw_fabric(rng)
         kind = rng.choice(["collective", "collective", "step", "tenants"]) if group in ("fault", "loss") else group
-        scenario = {"fabric": fabric, "network": network, "jobs": draw_jobs(rng, kind, fabric["gpu"], gpus, scale)}
+        scenario: Settings = {"fabric": fabric, "network": network,
+                              "jobs": draw_jobs(rng, kind, fabric["gpu"], gpus, scale)}
         result = run(binary, {**scenario, "engine": "flow"}).result
         factor = wanted / result["packets"]["data"]
         if 0.8 < factor < 1.25:
@@ -131,7 +132,7 @@ def case_of(binary: str, number: int, cache: Path) -> Case:
         group = GROUPS[number // len(NETWORKS) % len(GROUPS)]
         scenario = draw_scenario(binary, number, group)
         packet_us, cpu_s = times_of(binary, scenario, "packet", seeds_of(group))
-        nudged = {**scenario, "fabric": {**scenario["fabric"], **NUDGE}}
+        nudged: Settings = {**scenario, "fabric": {**scenario["fabric"], **NUDGE}}
         nudged_us, _ = times_of(binary, nudged, "packet", seeds_of(group))
         flow_us, _ = times_of(binary, scenario, "flow", seeds_of(group))
         path.write_text(json.dumps(asdict(Case(group, scenario, packet_us, nudged_us, flow_us, cpu_s))))
