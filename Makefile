@@ -81,6 +81,7 @@ bench: all
 	python3 -B bench/recording.py $(BUILD)/railweave
 	python3 -B bench/plan_speed.py $(BUILD)/railweave
 	python3 -B bench/engines.py $(BUILD)/railweave
+	python3 -B bench/random_jobs.py $(BUILD)/railweave
 	python3 -B bench/training.py $(BUILD)/railweave
 	python3 -B bench/calibration.py $(BUILD)/railweave
 	python3 -B bench/live_speed.py $(BUILD)/railweave

@@ -13,7 +13,7 @@
 #include "engine/hybrid/haste.h"
 
 /* The budget is this share of the workload's packets, within two limits. */
-#define SAMPLED_SHARE 0.165
+#define SAMPLED_SHARE 0.16
 #define LEAST_BUDGET 2e6
 #define MOST_BUDGET 2e7
 #define UNEXPOSED_BUDGET 5e6 /* The most where the log `is_unexposed`. */
