@@ -80,14 +80,19 @@ static void set_timer(const rw_switch_context *ctx, bool *timer_armed, rw_time a
     *timer_armed = true;
 }
 
+static rw_time round_trip_of(const rw_switch_context *ctx, uint32_t from, uint32_t to) {
+    const rw_network_settings *network = &ctx->worker->model->network;
+    return network->far_count ? rw_worker_transport(ctx->worker, from, to)->round_trip
+                              : network->transport.round_trip;
+}
+
 /* The default grows by what long cables add to the stream's round trip. */
 static rw_time reorder_timeout(const rw_switch_context *ctx, uint32_t from, uint32_t to) {
     const rw_network_settings *network = &ctx->worker->model->network;
     rw_time timeout = ctx->switching->reorder_timeout;
     if (!network->far_count || rw_is_stated(network, "container.timeout"))
         return timeout;
-    return timeout + rw_worker_transport(ctx->worker, from, to)->round_trip -
-           network->transport.round_trip;
+    return timeout + round_trip_of(ctx, from, to) - network->transport.round_trip;
 }
 
 /* Returns the leaf's first port to a NIC, whether its cable is up or not, or RW_NONE. */
@@ -269,11 +274,8 @@ static void queue_for_grant(granter *g, sink *s) {
 /* The window is a container and one and a half round trips. One round trip would leave a port idle
  * at times, and three let an oversubscribed fabric's queues outlast the reorder timeout. */
 static bool has_room(const rw_switch_context *ctx, uint32_t port, const sink *s, rw_time now) {
-    const rw_network_settings *network = &ctx->worker->model->network;
     rw_grant_window *window = s->account.window;
-    rw_time round_trip = network->far_count
-                             ? rw_worker_transport(ctx->worker, s->from, s->to)->round_trip
-                             : network->transport.round_trip;
+    rw_time round_trip = round_trip_of(ctx, s->from, s->to);
     uint64_t unit = RW_MAX(ctx->switching->container_bytes, ctx->switching->packet);
     uint64_t beyond = window->outstanding - RW_MIN(unit, window->outstanding);
     if (sending_time(ctx, port, beyond) <= round_trip + round_trip / 2)
