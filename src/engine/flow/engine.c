@@ -105,6 +105,7 @@ static rw_status create(const rw_run_options *options, rw_result *result, rw_eng
     for (uint32_t job = 0; job < workload->job_count; job++)
         if (!options->only_job || options->only_job == &workload->jobs[job])
             rw_runner_start(&e->runner, job);
+    rw_event_list_plan(&e->network.event_list);
     return RW_OK;
 }
 
@@ -136,9 +137,9 @@ static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_di
             return RW_OK;
         if (list->now >= limit)
             break;
-        if (rw_heap_earliest(&list->events) > list->now)
+        if (rw_event_list_earliest(list) > list->now)
             rw_sharing_update_rates(&network->sharing);
-        rw_time next = rw_heap_earliest(&list->events), change = rw_network_next_change(network);
+        rw_time next = rw_event_list_earliest(list), change = rw_network_next_change(network);
         rw_time at = network->busy && !network->only_waits ? RW_MIN(next, change) : next;
         e->ending = next == RW_NEVER ? RW_RAN_OUT : RW_OUT_OF_TIME;
         engine->has_ended = at >= RW_LONGEST_RUN;
@@ -155,7 +156,7 @@ static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_di
         if (change <= next)
             RW_TRY(rw_network_on_change(network, diag));
         else
-            handle_event(e, rw_heap_pop(&list->events).value);
+            handle_event(e, rw_event_list_pop(list));
     }
     engine->now = limit == RW_NEVER ? engine->now : RW_MAX(engine->now, limit);
     return is_out_of_memory(e) ? rw_fail_memory(diag) : check_violations(network, diag);

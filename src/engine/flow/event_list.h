@@ -22,6 +22,9 @@ typedef enum {
 typedef struct {
     rw_time now;
     rw_heap events;
+    /* Those that were known before the run. Millions of flows' starts would slow every other event.
+     */
+    rw_heap planned;
     bool out_of_memory; /* Set by any part of the engine, and ends the run. */
 } rw_event_list;
 
@@ -32,6 +35,26 @@ static inline void rw_event_list_add(rw_event_list *event_list, rw_time at, rw_e
     assert(subject < 1ULL << RW_TOKEN_BITS);
     event_list->out_of_memory |=
         !rw_heap_push(&event_list->events, at, (uint64_t)kind << RW_TOKEN_BITS | subject);
+}
+
+/* Sets aside the events so far, once. */
+static inline void rw_event_list_plan(rw_event_list *list) {
+    assert(!list->planned.items);
+    list->planned = list->events;
+    list->events = (rw_heap){0};
+}
+
+static inline rw_time rw_event_list_earliest(const rw_event_list *list) {
+    return RW_MIN(rw_heap_earliest(&list->events), rw_heap_earliest(&list->planned));
+}
+
+/* The list must not be empty. */
+static inline uint64_t rw_event_list_pop(rw_event_list *list) {
+    const rw_timed *added = list->events.items, *planned = list->planned.items;
+    bool is_planned =
+        list->planned.count && (!list->events.count || planned->at < added->at ||
+                                (planned->at == added->at && planned->value < added->value));
+    return rw_heap_pop(is_planned ? &list->planned : &list->events).value;
 }
 
 #endif

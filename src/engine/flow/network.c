@@ -23,6 +23,7 @@ bool rw_network_init(rw_network *network, const rw_model *model) {
 
 void rw_network_free(rw_network *network) {
     free(network->event_list.events.items);
+    free(network->event_list.planned.items);
     rw_links_free(&network->links);
     rw_builder_free(&network->builder);
     rw_path_finder_free(&network->finder);
