@@ -28,13 +28,26 @@ static void await_phase(rw_collectives *collectives, rw_call_state *state, rw_ti
                       (uint64_t)(state - collectives->calls));
 }
 
+/* How many of the batch's runs wait for their last bytes. The root of a library's chain that only
+ * repeats begins the next run while the last one drains. The hybrid engine's samples show that
+ * themselves. */
+static uint32_t draining_runs(const rw_collectives *collectives, const rw_call_state *state) {
+    const rw_call *call = state->call;
+    if (collectives->network->hooks || !rw_is_rooted(call->schedule.collective) ||
+        !rw_is_paced(&call->pacing) ||
+        collectives->runner->workload->jobs[call->job].kind != RW_COLLECTIVE_JOB)
+        return state->batch;
+    return state->runs + state->batch == call->runs;
+}
+
 static void on_done(void *owner, rw_traffic_source *source) {
     rw_collectives *collectives = owner;
     rw_call_state *state = (rw_call_state *)source;
     assert(state->phase < state->phase_count);
     rw_phase_state *done = &state->phases[state->phase++];
     rw_load_profile *profile = source->task.profile;
-    rw_time arrival = collectives->network->event_list.now + state->batch * profile->delivery_delay;
+    rw_time arrival = collectives->network->event_list.now +
+                      draining_runs(collectives, state) * profile->delivery_delay;
     if (state->phase == state->phase_count)
         arrival += rw_network_end_operation(collectives->network, source,
                                             arrival + state->batch * state->call->delay,
