@@ -69,6 +69,13 @@ static inline double time_us(const trial *t) {
     return rw_to_us(t->result.time);
 }
 
+/* The scenario must complete. */
+static inline double time_on(const char *engine, const char *scenario) {
+    const trial *t = run("engine: %s\n%s", engine, scenario);
+    assert_true(t->result.completed);
+    return time_us(t);
+}
+
 /* The time of `bytes` in PACKETS at `gbps`. */
 static inline double wire_us(uint64_t bytes, double gbps) {
     uint64_t wire = bytes + 64 * rw_divide_up(bytes, 4096);

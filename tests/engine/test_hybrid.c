@@ -10,12 +10,6 @@
 
 #define NARROW "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 2, " TIMING "}\n"
 
-static double time_on(const char *engine, const char *scenario) {
-    const trial *t = run("engine: %s\n%s", engine, scenario);
-    assert_true(t->result.completed);
-    return time_us(t);
-}
-
 /* A fifth of a window cannot fill the link, which the flow engine sees as idle. */
 static void a_control__acts_where_no_link_is_contended(void **state) {
     const char *scenario = "fabric: {hosts: 2, " TIMING "}\n"
@@ -130,8 +124,8 @@ static void cuts_that_outlast_the_samples__get_a_warning(void **state) {
 static void samples__do_not_grow_with_repeats(void **state) {
     static const char *const format = "engine: hybrid\n" NARROW "network: {stack: uec}\n"
                                       "jobs: [{collective: alltoall, size: 1MiB, repeat: %u}]";
-    double few = run(format, 100)->result.packet_share * 100;
-    assert_near(run(format, 10000)->result.packet_share * 10000, few, 0.01);
+    double few = run(format, 1000)->result.packet_share * 1000;
+    assert_near(run(format, 20000)->result.packet_share * 20000, few, 0.01);
 }
 
 /* One packet in 10,000 is lost, as is one NAK or acknowledgement. A timeout follows where the

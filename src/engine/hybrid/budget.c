@@ -108,6 +108,16 @@ static double window_cost(const rw_budget *b, const rw_window *window) {
     return packets;
 }
 
+double rw_whole_cost(const rw_budget *b) {
+    double packets = 0;
+    for (size_t i = 0; i < b->windows->count; i++) {
+        rw_window whole = b->windows->items[i];
+        whole.scale = 1;
+        packets += window_cost(b, &whole);
+    }
+    return packets;
+}
+
 /* Below this, the operations that can shrink no further would outlast the others by far. A slow
  * control has more to lose from a window that ends early. */
 static double least_even_scale(const rw_budget *b, rw_window window) {

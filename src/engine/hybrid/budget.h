@@ -15,6 +15,8 @@ typedef struct {
 bool rw_fit_scale(const rw_budget *budget);
 /* Gives every window that has a choice this scale, and returns the packets that all then need. */
 double rw_set_scale(const rw_budget *budget, double scale);
+/* The packets that the windows would need if none shrank. */
+double rw_whole_cost(const rw_budget *budget);
 /* Sets each window's packets, and cuts down those that need more than their share. Windows that
  * need less leave the rest to the others. False when memory is short. */
 bool rw_share_budget(const rw_budget *budget);

@@ -1,8 +1,9 @@
 /* An operation takes, in this order: its own measurement; those of its series that had about its
- * duration; one of its shape with a duration near its own; or the efficiency of its job's nearest
- * size. Each must have had the same faults. */
+ * duration, if they are several; one of its shape with a duration near its own; or the efficiency
+ * of its job's nearest size. Each must have had the same faults. */
 #include "engine/hybrid/corrections.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 /* One of so many nearest measurements is drawn, and not their mean, since the slowest of many
  * operations sets a job's time. */
 enum { NEIGHBOURS = 8 };
+/* With fewer measurements, one unlucky run would slow all of its series' other runs. */
+enum { TELLING_RUNS = 4 };
 
 typedef struct rw_ranked_measurement {
     uint64_t keys[3];
@@ -30,8 +33,8 @@ typedef struct rw_series_state {
     bool is_corrected;
     double done;                   /* When it got the correction. */
     rw_flow_correction correction; /* Without its lag. */
-    double waits_until;  /* When its lags would have ended, had each begun with its correction. */
-    double ratio, least; /* For an arrival: the factor on its time, and the least that it may be. */
+    double waits_until; /* When its lags would have ended, had each begun with its correction. */
+    double ratio;       /* For an arrival: the factor on its time. */
 } series_state;
 
 static int compare_ranked(const void *left, const void *right) {
@@ -124,13 +127,15 @@ static bool has_keys(const ranked *entry, const ranked *wanted, int keys) {
 }
 
 /* Its own measurement, or the mean of its series' that are alike. Later runs are better guides than
- * a first one, those in like company than others, and whole ones than those that were cut short. */
-static bool from_series(const rw_corrections *c, uint32_t index, ranked wanted,
-                        rw_measurement *out) {
+ * a first one, those in like company than others, and whole ones than those that were cut short.
+ * Returns how many the mean has, and TELLING_RUNS for its own. */
+static uint32_t from_series(const rw_corrections *c, uint32_t index, ranked wanted,
+                            rw_measurement *out) {
     const rw_interval *intervals = c->log->intervals.items;
     bool is_first = rw_series_at(c->log, index)->first == index;
     int best = -1;
     double weights = 0;
+    uint32_t count = 0;
     for (const ranked *r = c->by_series + lower_bound(c->by_series, c->count, wanted);
          r < c->by_series + c->count && has_keys(r, &wanted, 2); r++) {
         const rw_measurement *m = r->measurement;
@@ -142,6 +147,7 @@ static bool from_series(const rw_corrections *c, uint32_t index, ranked wanted,
         if (longer > ALIKE || longer < 1 / ALIKE || merit < best)
             continue;
         weights = (merit > best ? 0 : weights) + m->payload + 1;
+        count = (merit > best ? 0 : count) + (is_own ? TELLING_RUNS : 1);
         double share = (m->payload + 1) / weights;
         rw_measurement mean = merit > best ? *m : *out;
         best = merit;
@@ -150,7 +156,7 @@ static bool from_series(const rw_corrections *c, uint32_t index, ranked wanted,
         mean.lag += share * (m->lag - mean.lag);
         *out = mean;
     }
-    return best >= 0;
+    return count;
 }
 
 /* Draws among the nearest of its shape, or else takes the nearest size in the same context. */
@@ -192,8 +198,15 @@ static bool from_others(const rw_corrections *c, uint32_t index, ranked wanted,
 
 static bool find(const rw_corrections *c, uint32_t index, uint64_t faults, bool is_continued,
                  rw_measurement *out) {
-    return from_series(c, index, rank_by_series(c->log, index, faults, is_continued), out) ||
-           from_others(c, index, rank_by_shape(c->log, index, faults, is_continued), out);
+    uint32_t runs = from_series(c, index, rank_by_series(c->log, index, faults, is_continued), out);
+    if (runs >= TELLING_RUNS || (runs && (out->correction.stalls || out->start_up > 0)))
+        return true;
+    rw_measurement other;
+    bool has_other =
+        from_others(c, index, rank_by_shape(c->log, index, faults, is_continued), &other);
+    if (has_other && (!runs || other.is_whole))
+        *out = other;
+    return runs || has_other;
 }
 
 /* Faults that no sample met leave the operation as fast as it was without them. The flow engine's
@@ -212,17 +225,13 @@ static rw_measurement measurement_for(const rw_corrections *c, uint32_t index, u
     return other;
 }
 
-static uint32_t on_begin(void *context, const rw_flow_operation *operation, rw_time now) {
-    rw_corrections *c = context;
+/* False when memory is short. */
+static bool begin_operation(rw_corrections *c, uint32_t number, uint32_t runs) {
     const rw_log *log = c->log;
-    (void)now;
-    uint32_t number = rw_log_series(c->log, operation);
-    if (number == RW_NONE || log->series.items[number].first == RW_NONE)
-        return RW_NONE;
     while (c->series.count <= number)
         if (!RW_PUSH(c->series, (series_state){.operation = RW_NONE, .ratio = 1})) {
             c->log->out_of_memory = true;
-            return RW_NONE;
+            return false;
         }
     series_state *state = &c->series.items[number];
     uint32_t next = state->operation == RW_NONE ? log->series.items[number].first
@@ -230,9 +239,17 @@ static uint32_t on_begin(void *context, const rw_flow_operation *operation, rw_t
     while (next != RW_NONE && rw_is_continued(log, next))
         next = log->intervals.items[next].next;
     state->interval = state->operation = next == RW_NONE ? state->operation : next;
-    state->runs = operation->runs;
+    state->runs = runs;
     state->is_corrected = false;
-    return number;
+    return true;
+}
+
+static uint32_t on_begin(void *context, const rw_flow_operation *operation, rw_time now) {
+    rw_corrections *c = context;
+    (void)now;
+    uint32_t number = rw_log_series(c->log, operation);
+    bool is_logged = number != RW_NONE && c->log->series.items[number].first != RW_NONE;
+    return is_logged && begin_operation(c, number, operation->runs) ? number : RW_NONE;
 }
 
 static void count_represented(rw_corrections *c, uint32_t number, double done) {
@@ -292,25 +309,41 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
 }
 
 static void on_end(void *context, uint32_t number, const rw_flow_outcome *outcome) {
-    rw_corrections *c = context;
-    count_represented(c, number, 1);
-    c->series.items[number].least = outcome->contended;
+    (void)outcome;
+    count_represented(context, number, 1);
 }
 
 rw_flow_hooks rw_correction_hooks(rw_corrections *c) {
     return (rw_flow_hooks){c, on_begin, on_change, on_end};
 }
 
+bool rw_correct_logged_run(rw_corrections *c) {
+    for (size_t i = 0; i < c->count; i++)
+        if (c->by_shape[i].measurement->correction.stalls)
+            return false;
+    for (uint32_t number = 0; number < c->log->series.count; number++) {
+        const rw_series_of_runs *series = &c->log->series.items[number];
+        assert(series->is_arrival);
+        if (series->first == RW_NONE || !begin_operation(c, number, 1))
+            continue;
+        on_change(c, number, 0, c->log->intervals.items[series->first].start);
+        count_represented(c, number, 1);
+    }
+    return true;
+}
+
 void rw_correct_arrivals(const rw_corrections *c, rw_runner *runner) {
     for (size_t i = 0; i < c->series.count; i++) {
-        if (!c->log->series.items[i].is_arrival)
+        const rw_series_of_runs *series = &c->log->series.items[i];
+        if (!series->is_arrival || series->first == RW_NONE)
             continue;
-        rw_traffic *flow = &runner->flows.items[c->log->series.items[i].flow];
+        rw_traffic *flow = &runner->flows.items[series->flow];
         if (!rw_traffic_finished(flow))
             continue;
+        const rw_interval *logged = &c->log->intervals.items[series->first];
         double time = (double)(flow->end - flow->start);
-        flow->end = flow->start + (rw_time)fmin(fmax(time * c->series.items[i].ratio,
-                                                     time - c->series.items[i].least),
-                                                RW_DAY);
+        double alone = fmin(time, (double)logged->duration / logged->stretch);
+        flow->end =
+            flow->start + (rw_time)fmin(fmax(time * c->series.items[i].ratio, alone), RW_DAY);
     }
 }

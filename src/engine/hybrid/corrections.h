@@ -21,6 +21,9 @@ bool rw_corrections_init(rw_corrections *corrections, rw_log *log, const rw_find
                          size_t windows);
 void rw_corrections_free(rw_corrections *corrections);
 rw_flow_hooks rw_correction_hooks(rw_corrections *corrections);
+/* Corrections change no arrival's rate, so a log of arrivals alone, without faults, can be of the
+ * final run. This stands for the hooks there. False if a sample stalled, which needs a new run. */
+bool rw_correct_logged_run(rw_corrections *corrections);
 /* Once the run has ended: moves the ends of the flows that are arrivals. */
 void rw_correct_arrivals(const rw_corrections *corrections, rw_runner *runner);
 

@@ -19,7 +19,7 @@
 #define LEAST_GAIN 0.02
 
 /* A speed is taken only over this much. */
-enum { LEAST_READINGS = 4, LEAST_ROUND_TRIPS = 8 };
+enum { LEAST_READINGS = 4, LEAST_CHAIN_READINGS = 10, LEAST_ROUND_TRIPS = 8 };
 enum { USUAL_ROUNDS = 6, MOST_ROUNDS = 18 };
 
 static double least_efficiency(const rw_sample_run *run, size_t member) {
@@ -42,7 +42,11 @@ static double settled_efficiency(const rw_sample_run *run, size_t member) {
         rw_has_phases(rw_member_series(run, member)))
         return 0;
     rw_reading last = packets->readings.items[packets->readings.count - 1];
-    rw_reading first = packets->readings.items[packets->readings.count / 2 - 1];
+    size_t middle = packets->readings.count / 2 - 1;
+    /* The last rank of a chain or a tree has nothing until the pipeline has filled. */
+    while (packets->readings.items[middle].done <= 0 && middle + 1 < packets->readings.count)
+        middle++;
+    rw_reading first = packets->readings.items[middle];
     if (last.done <= first.done)
         first = (rw_reading){packets->start, 0, 0};
     rw_time from = rw_flow_time_at(run, member, first.done),
@@ -54,21 +58,27 @@ static double settled_efficiency(const rw_sample_run *run, size_t member) {
                 RW_MOST_EFFICIENCY);
 }
 
-/* A ring that meets a fault loses most at first, and its ranks advance together, so its later speed
- * is the one that lasts. Any other operation's slowest rank is a poor guide. */
-static bool has_transient(const rw_sample_run *run, size_t member) {
+/* A ring that meets a fault loses most at first, and its ranks advance together. A shrunken chain
+ * spends up to a third of its time filling. Any other operation's slowest rank is a poor guide. */
+bool rw_has_transient(const rw_sample_run *run, size_t member) {
     const rw_call *call = rw_member_series(run, member)->call;
     const rw_curve *packets = &run->packets[member];
-    return run->window->change > run->window->start && call && rw_is_ring(&call->schedule) &&
-           packets->end != RW_NEVER && packets->readings.count >= RW_READINGS / 3 &&
-           !rw_waits_of(run, member).time;
+    if (!call || packets->end == RW_NEVER || rw_waits_of(run, member).time)
+        return false;
+    if (rw_is_ring(&call->schedule))
+        return run->window->change > run->window->start &&
+               packets->readings.count >= RW_READINGS / 3;
+    const rw_call *cut =
+        &run->sample.model.workload.calls.items[run->sample.members.items[member].index];
+    return rw_is_rooted(call->schedule.collective) && cut->schedule.size < call->schedule.size &&
+           packets->readings.count >= LEAST_CHAIN_READINGS;
 }
 
 static void guess(rw_sample_run *run, size_t member) {
     rw_flow_correction *correction = &run->corrections[member];
     const rw_curve flows = rw_flow_times(run, member);
     bool is_whole = run->packets[member].end != RW_NEVER;
-    correction->efficiency = is_whole && !has_transient(run, member)
+    correction->efficiency = is_whole && !rw_has_transient(run, member)
                                  ? whole_efficiency(run, member)
                                  : settled_efficiency(run, member);
     uint32_t subject = run->sample.members.items[member].subject;
@@ -112,7 +122,7 @@ static bool refine(rw_sample_run *run) {
     bool changes = false;
     for (size_t i = 0; i < run->sample.members.count; i++) {
         double *efficiency = &run->corrections[i].efficiency;
-        if (run->packets[i].end == RW_NEVER || *efficiency <= 0 || has_transient(run, i) ||
+        if (run->packets[i].end == RW_NEVER || *efficiency <= 0 || rw_has_transient(run, i) ||
             run->corrections[i].ignores_others || rw_member_series(run, i)->is_arrival)
             continue;
         double refined =
@@ -155,7 +165,7 @@ static double total_difference(const rw_sample_run *run) {
 bool rw_times_carry_over(const rw_sample_run *run) {
     bool holds = run->window->is_miniature;
     for (size_t i = 0; holds && i < run->sample.members.count; i++)
-        holds = rw_ended_on_both(run, i);
+        holds = rw_ended_on_both(run, i) && !rw_has_transient(run, i);
     return holds;
 }
 

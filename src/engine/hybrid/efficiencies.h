@@ -10,5 +10,7 @@ rw_status rw_fit_efficiencies(rw_sample_run *run, rw_diag *diag);
 /* Whether the members' times as packets hold as they are, whatever flows make of their contention.
  */
 bool rw_times_carry_over(const rw_sample_run *run);
+/* Whether the member ended, and only its later speed would last. */
+bool rw_has_transient(const rw_sample_run *run, size_t member);
 
 #endif

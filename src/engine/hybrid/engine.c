@@ -12,6 +12,7 @@
 #include "engine/hybrid/haste.h"
 #include "engine/hybrid/trains.h"
 #include "engine/hybrid/whole_run.h"
+#include "result/recording.h"
 
 /* The shares of the progress that are reported once the first run, and the samples, have ended. */
 #define LOGGED 0.1
@@ -31,6 +32,7 @@ typedef struct {
     rw_whole_run whole_run;
     uint32_t whole_train; /* If not 0, the final run is that one, with trains of this length. */
     rw_engine *last;      /* The final run. NULL until the samples have run. */
+    bool pauses;          /* The caller follows that run in steps. */
     atomic_bool is_interrupted;
 } hybrid_engine;
 
@@ -137,6 +139,31 @@ static rw_status watch_flows(hybrid_engine *e, rw_flow_hooks hooks, bool closes_
     return status == RW_OK && e->log.out_of_memory ? rw_fail_memory(diag) : status;
 }
 
+static rw_status begin_final_run(hybrid_engine *e, rw_flow_hooks hooks, rw_diag *diag) {
+    e->hooks = hooks;
+    RW_TRY(rw_flow_engine.create(&e->flow_options, e->result, &e->last, diag));
+    rw_hook_flows(e->last, &e->hooks);
+    return RW_OK;
+}
+
+/* See rw_correct_logged_run. */
+static bool has_only_arrivals(const rw_log *log) {
+    bool holds = !log->model->faults.list.count && !log->loses_at_random;
+    for (uint32_t job = 0; job < log->model->workload.job_count; job++)
+        holds &= log->has_arrivals[job];
+    return holds;
+}
+
+static rw_status write_log(hybrid_engine *e, rw_diag *diag) {
+    if (e->pauses || !has_only_arrivals(&e->log))
+        return watch_flows(e, rw_log_hooks(&e->log), true, diag);
+    e->share = LOGGED;
+    RW_TRY(begin_final_run(e, rw_log_hooks(&e->log), diag));
+    RW_TRY(rw_flow_engine.run_until(e->last, RW_NEVER, RW_STOP_AT_LIMIT, diag));
+    rw_log_close(&e->log, e->last->now);
+    return e->log.out_of_memory ? rw_fail_memory(diag) : RW_OK;
+}
+
 static rw_status find_exposure(hybrid_engine *e, rw_diag *diag) {
     rw_exposure exposure;
     rw_status status = rw_exposure_init(&exposure, &e->log)
@@ -151,10 +178,12 @@ static rw_status find_exposure(hybrid_engine *e, rw_diag *diag) {
 static rw_status choose_method(hybrid_engine *e, rw_diag *diag) {
     uint32_t train = rw_whole_run_train(&e->log, false);
     bool can_queue = train && rw_calls_can_queue(e->log.model);
-    if (!can_queue) {
-        RW_TRY(watch_flows(e, rw_log_hooks(&e->log), true, diag));
+    bool flaps = rw_may_need_every_packet(e->log.model);
+    if (!can_queue || flaps) {
+        RW_TRY(write_log(e, diag));
         can_queue = rw_log_can_queue(&e->log);
     }
+    train = flaps && e->log.has_timeouts ? 1 : train;
     if (!can_queue) /* Its few samples can afford single packets. */
         e->log.trains = (rw_train_limits){0};
     e->whole_train = can_queue && !e->is_interrupted ? train : 0;
@@ -184,11 +213,17 @@ static rw_status prepare(hybrid_engine *e, rw_diag *diag) {
     RW_TRY(take_samples(e, diag));
     if (!rw_corrections_init(&e->corrections, &e->log, e->findings, e->windows.count))
         return rw_fail_memory(diag);
+    if (e->last && !e->is_interrupted && rw_correct_logged_run(&e->corrections))
+        return RW_OK;
+    if (e->last) {
+        rw_flow_engine.destroy(e->last);
+        rw_recording_free(e->result->recording);
+        e->last = NULL;
+        e->result->recording = NULL;
+    }
     e->share_before = SAMPLED;
     e->share = 1 - SAMPLED;
-    e->hooks = rw_correction_hooks(&e->corrections);
-    RW_TRY(rw_flow_engine.create(&e->flow_options, e->result, &e->last, diag));
-    rw_hook_flows(e->last, &e->hooks);
+    RW_TRY(begin_final_run(e, rw_correction_hooks(&e->corrections), diag));
     if (e->is_interrupted)
         rw_interrupt_flows(e->last);
     return RW_OK;
@@ -210,8 +245,10 @@ static rw_status create(const rw_run_options *options, rw_result *result, rw_eng
 
 static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_diag *diag) {
     hybrid_engine *e = (hybrid_engine *)engine;
-    if (!e->last)
+    if (!e->last) {
+        e->pauses = limit != RW_NEVER || stop != RW_STOP_AT_LIMIT;
         RW_TRY(prepare(e, diag));
+    }
     RW_TRY(e->last->ops->run_until(e->last, limit, stop, diag));
     engine->now = e->last->now;
     engine->has_ended = e->last->has_ended;

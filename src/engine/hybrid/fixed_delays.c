@@ -66,7 +66,7 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
 /* Where a link holds a library's channels back, they end about a step later as packets than as a
  * flow, and a tree's a round later for each of its levels. A control with a window slows a tree in
  * every round, which a few rounds cannot tell from that. */
-double rw_drain_of(const rw_sample_run *run, size_t member, double sending, double extra) {
+static double drain_of(const rw_sample_run *run, size_t member, double sending, double extra) {
     const rw_call *whole = rw_member_series(run, member)->call;
     if (!whole || !rw_is_paced(&whole->pacing) || rw_is_exchange(whole->schedule.collective))
         return 0;
@@ -79,7 +79,18 @@ double rw_drain_of(const rw_sample_run *run, size_t member, double sending, doub
     double steps = rw_is_ring(&whole->schedule)
                        ? 1
                        : cut->period * (has_window ? 1 : rw_log2(cut->group->hosts));
-    return fmin(fmax(extra, 0), sending * steps / cut->steps);
+    return fmin(extra, sending * steps / cut->steps);
+}
+
+/* Packets that beat an idle fabric's flows have first of all hidden the latency, as a chain does
+ * when it begins its next run while the last one drains. */
+double rw_fixed_part_of(const rw_sample_run *run, size_t member, const rw_curve *flows,
+                        uint32_t runs, double extra) {
+    double over_idle = extra + flows->contended / runs;
+    double latency = fmax(rw_scalable_time(flows) - (double)flows->sending, 0) / runs;
+    return over_idle < 0 ? fmax(over_idle, -latency)
+                         : drain_of(run, member, ((double)flows->sending - flows->contended) / runs,
+                                    over_idle);
 }
 
 static bool has_rare_timeouts(const rw_sample_run *run) {
@@ -105,9 +116,8 @@ bool rw_find_fixed_delays(rw_sample_run *run) {
         rw_curve *packets = &run->packets[i], flows = rw_flow_times(run, i);
         rw_waits waits = rw_waits_of(run, i);
         packets->waited = waits.recur ? 0 : waits.time;
-        packets->drain =
-            rw_drain_of(run, i, (double)flows.sending - flows.contended,
-                        rw_scalable_time(packets) - rw_scalable_time(&flows) + flows.contended);
+        packets->fixed = rw_fixed_part_of(run, i, &flows, 1,
+                                          rw_scalable_time(packets) - rw_scalable_time(&flows));
         run->corrections[i].is_spared =
             flows.waited > 2 * waits.time && 4 * flows.waited > flows.sending;
         spares |= run->corrections[i].is_spared;

@@ -1,5 +1,6 @@
 /* Finds the delays in a sample that are the same for an operation of any size, and so must not be
- * scaled up with it: timeouts at a fault, and the time that a library's pipeline takes to drain. */
+ * scaled up with it: timeouts at a fault, the time that a library's pipeline takes to drain, and
+ * latency that packets hide. */
 #ifndef RW_ENGINE_HYBRID_FIXED_DELAYS_H
 #define RW_ENGINE_HYBRID_FIXED_DELAYS_H
 
@@ -16,9 +17,11 @@ typedef struct {
 bool rw_expects_timeouts(const rw_sample_run *run, size_t member);
 /* The time for which faults or losses held a member's packets up. */
 rw_waits rw_waits_of(const rw_sample_run *run, size_t member);
-/* The part of `extra`, by which packets were slower than `sending` as a flow, that is the drain. */
-double rw_drain_of(const rw_sample_run *run, size_t member, double sending, double extra);
-/* Sets `has_rare_timeouts`, and `waited` and `drain` for each member's packets. It spares those
+/* Each run took `extra` longer as packets than in `flows`, which has so many. Returns the part of
+ * that which is the same at any size. Either may be negative. */
+double rw_fixed_part_of(const rw_sample_run *run, size_t member, const rw_curve *flows,
+                        uint32_t runs, double extra);
+/* Sets `has_rare_timeouts`, and `waited` and `fixed` for each member's packets. It spares those
  * that waited far less than their flows did. True if it spared any, so that the flows must run
  * again. */
 bool rw_find_fixed_delays(rw_sample_run *run);

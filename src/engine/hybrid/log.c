@@ -188,6 +188,7 @@ static void on_end(void *context, uint32_t operation, const rw_flow_outcome *out
     double runs = intervals[operation].runs;
     double duration = (double)RW_MAX(outcome->end - intervals[operation].start, 1);
     uint32_t last = rw_series_at(log, operation)->last;
+    log->has_timeouts |= outcome->waited >= log->model->network.transport.timeout / 2;
     intervals[last].end = outcome->end;
     intervals[last].to = 1;
     for (uint32_t i = operation; i != RW_NONE; i = intervals[i].next) {

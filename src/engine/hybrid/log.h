@@ -51,6 +51,7 @@ typedef struct {
     rw_time next_fault;
     bool loses_at_random;
     bool was_uncontended; /* As rw_flows_were_uncontended says. */
+    bool has_timeouts;    /* An operation waited for one. */
     bool is_unexposed;    /* The network was found to matter little; see exposure.h. */
     bool out_of_memory;
 } rw_log;

@@ -22,15 +22,19 @@ static bool compare_times(const rw_sample_run *run, size_t member, rw_measuremen
         return false;
     double as_packets = (double)((m->is_whole ? packets->end : run->stopped_at) - packets->start);
     double as_flow = (double)(reached - flows.start), left = as_flow * (1 - done) / done;
-    /* What is left of the difference grows with the size, unless a fault caused it. */
+    /* What is left of the difference grows with the size, unless a fault or the start caused it. */
     double by_chance = rw_expects_timeouts(run, member) ? (double)packets->waited : 0;
-    double rest = as_packets - as_flow - packets->drain - by_chance;
-    bool grows =
-        m->is_whole && !run->window->is_timed && !packets->waited && !flows.waited && rest > 0;
+    double rest = as_packets - as_flow - packets->fixed - by_chance;
+    bool grows = m->is_whole && !run->window->is_timed && !packets->waited && !flows.waited &&
+                 rest > 0 && !rw_has_transient(run, member);
     rw_portion portion =
         rw_portion_of(run->log, run->window, run->sample.members.items[member].interval);
     m->lag =
-        (packets->drain + rest / (grows ? portion.scale : 1)) / (m->is_whole ? portion.runs : 1);
+        (packets->fixed + rest / (grows ? portion.scale : 1)) / (m->is_whole ? portion.runs : 1);
+    /* A chain that is cut short has filled its pipeline as packets, and as a flow does so last. */
+    const rw_call *call = rw_member_series(run, member)->call;
+    if (!m->is_whole && !run->window->change && call && rw_is_rooted(call->schedule.collective))
+        m->lag = 0;
     if (rw_member_series(run, member)->is_arrival)
         m->ratio = (as_packets + left / m->correction.efficiency) / fmax(as_flow + left, 1);
     return true;
@@ -85,7 +89,8 @@ static rw_status measure(rw_sample_run *run, const rw_sampling *sampling, rw_fin
     bool has_periods = !rw_times_carry_over(run);
     findings->has_rare_timeouts = run->has_rare_timeouts;
     for (size_t i = 0; has_periods && i < run->sample.members.count; i++)
-        if (members[i].is_first)
+        /* A shrunken chain's period may hold its filling, which would be scaled up. */
+        if (members[i].is_first && (run->window->is_timed || !rw_has_transient(run, i)))
             periodic[i] = rw_measure_period(run, i);
     RW_TRY(rw_fit_efficiencies(run, diag));
     for (size_t i = 0; i < run->sample.members.count; i++)

@@ -18,7 +18,8 @@ typedef struct {
     uint32_t window;
     rw_flow_correction correction; /* Without its lag. */
     double lag;      /* Picoseconds for each run, or once where the faults have just changed. */
-    double start_up; /* Picoseconds, once for the whole series, for a slow control to settle. */
+    double start_up; /* Picoseconds, once for the whole series, for a control to settle or a
+                        pipeline to fill. */
     /* For an arrival, in place of those: its time as packets over its time as a flow. */
     double ratio;
     double payload; /* What it sent in the sample, which weighs it against others. */

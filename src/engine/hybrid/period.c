@@ -6,14 +6,19 @@
  */
 #define MOST_GAP 0.02
 
-/* The runs that a series had done at a reading, on average over its ranks. */
-static double runs_done(const rw_sample_run *run, size_t member, rw_time at) {
+typedef enum { MEAN_RANK, SLOWEST_RANK } followed_rank;
+
+/* The runs that a series had done at a reading. */
+static double runs_done(const rw_sample_run *run, size_t member, followed_rank rank, rw_time at) {
     double runs = 0;
     do {
         const rw_curve *curve = &run->packets[member];
         double done = curve->end <= at;
-        for (size_t i = 0; i < curve->readings.count; i++)
-            done = curve->readings.items[i].at == at ? curve->readings.items[i].mean : done;
+        for (size_t i = 0; i < curve->readings.count; i++) {
+            rw_reading reading = curve->readings.items[i];
+            if (reading.at == at)
+                done = rank == SLOWEST_RANK ? reading.done : reading.mean;
+        }
         runs += done * run->sample.members.items[member].runs;
         member = run->sample.members.items[member].next;
     } while (member);
@@ -27,11 +32,12 @@ typedef struct {
 
 /* The time of a run of a series as packets, over whole periods that end as late as can be, but
  * while its last run still has most of its way to go. They begin after `skipped` runs. */
-static pace mean_pace(const rw_sample_run *run, size_t first, double runs, double skipped) {
+static pace pace_of(const rw_sample_run *run, size_t first, followed_rank rank, double runs,
+                    double skipped) {
     double done[RW_READINGS] = {0};
     uint32_t last = 0;
     for (uint32_t i = 0; i < run->reading_count; i++) {
-        done[i] = runs_done(run, first, run->times[i]);
+        done[i] = runs_done(run, first, rank, run->times[i]);
         last = done[i] <= runs - 0.5 && (!i || done[i] > done[i - 1]) ? i : last;
     }
     double periods = fmax(floor(done[last] - skipped), 1), from = done[last] - periods;
@@ -93,6 +99,35 @@ static double slowest_period(const rw_sample_run *run, size_t first, const close
     return (span + close->gap) / close->ended_runs;
 }
 
+/* The pace of the whole series, with an excess that counts once. */
+static pace lasting_pace(const rw_sample_run *run, size_t first, const close_runs *close,
+                         double slowest) {
+    /* A slow control's first cuts are its deepest, and a longer series has them only once. */
+    pace late = run->window->settles && close->ended_runs > 2
+                    ? pace_of(run, first, MEAN_RANK, close->runs, close->ended_runs / 2)
+                    : (pace){0};
+    if (late.period > 0)
+        return (pace){late.period, fmax(late.excess, 0) / run->window->scale};
+    const rw_job *job = &run->log->model->workload.jobs[rw_member_series(run, first)->job];
+    bool all_ended = close->ended_runs == close->runs,
+         only_repeats = job->kind == RW_COLLECTIVE_JOB;
+    if (close->runs <= 1 || (all_ended && run->window->scale == 1 && !only_repeats))
+        return (pace){slowest, 0};
+    double mean = pace_of(run, first, MEAN_RANK, close->runs, 0.5).period;
+    if (mean <= 0)
+        return (pace){0};
+    /* In a sample that is cut short, ranks are still drifting apart, and collide more the further
+     * they do. The mean rank's period is then too short, and the slowest's too long. */
+    if (!all_ended)
+        return (pace){(mean + fmax(slowest, mean)) / 2, 0};
+    /* `slowest` includes a pipeline's filling and the last rank's lag, which do not recur. But
+     * ranks that hardly wait for each other keep their own paces, and the slowest of those lasts.
+     */
+    double lagging = pace_of(run, first, SLOWEST_RANK, close->runs, 0.5).period;
+    double period = fmin(fmax(mean, lagging), slowest);
+    return (pace){period, only_repeats ? (slowest - period) * close->runs : 0};
+}
+
 static bool has_waits(const rw_sample_run *run, size_t member) {
     do {
         rw_curve flows = rw_flow_times(run, member);
@@ -125,20 +160,10 @@ rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
         return m;
     if (all_ended && (members[close.last].next || close.gap > MOST_GAP * time))
         return m;
-    double mean = close.runs <= 1 ? slowest : mean_pace(run, first, close.runs, 0.5).period;
-    /* In a shrunken sample, the slowest rank's lag at the end would count many times over. In one
-     * that is cut short, ranks are still drifting apart, and collide more the further they do. The
-     * mean rank's period is then too short for the whole series, and the slowest's too long. */
-    double period = !all_ended                ? (mean > 0 ? (mean + fmax(slowest, mean)) / 2 : 0)
-                    : run->window->scale == 1 ? slowest
-                                              : mean;
-    /* A slow control's first cuts are its deepest, and a longer series has them only once. */
-    pace late = run->window->settles && close.ended_runs > 2
-                    ? mean_pace(run, first, close.runs, close.ended_runs / 2)
-                    : (pace){0};
-    period = late.period > 0 ? late.period : period;
-    m.start_up = fmax(late.excess, 0) / run->window->scale;
-    m.lag = rw_drain_of(run, first, sending, period - as_flow);
+    pace lasting = lasting_pace(run, first, &close, slowest);
+    double period = lasting.period;
+    m.start_up = lasting.excess;
+    m.lag = rw_fixed_part_of(run, first, &one, members[first].runs, period - as_flow);
     if (period > 0)
         m.correction.efficiency = fmin(rw_efficiency_for(sending, time, period - as_flow - m.lag),
                                        stretch * fmax(speedup, 1));

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     rw_time start, end; /* RW_NEVER until then. */
     rw_time waited;     /* For timeouts. On the packet engine, only those that would not recur. */
-    double drain;       /* On the packet engine; see fixed_delays.h. */
+    double fixed;       /* On the packet engine; see fixed_delays.h. */
     /* On the flow engine, as in rw_flow_outcome. */
     rw_time sending;
     double contended;
@@ -83,7 +83,7 @@ static inline bool rw_ended_on_both(const rw_sample_run *run, size_t member) {
 
 /* The time of one that has ended, without its fixed delays. */
 static inline double rw_scalable_time(const rw_curve *curve) {
-    return (double)(curve->end - curve->start - curve->waited) - curve->drain;
+    return (double)(curve->end - curve->start - curve->waited) - curve->fixed;
 }
 
 #endif

@@ -15,6 +15,10 @@
 #define USUAL_SECONDS 24.0
 #define MOST_SECONDS 120.0
 #define MOST_SHARE 0.3
+#define MOST_FLAPPING_SECONDS 600.0 /* As single packets. */
+
+/* A flap with a longer cycle than this many timeouts costs the same in each. */
+enum { FLAP_TIMEOUTS = 4 };
 
 uint32_t rw_whole_run_train(const rw_log *log, bool is_exposed) {
     const rw_workload *workload = &log->model->workload;
@@ -27,6 +31,16 @@ uint32_t rw_whole_run_train(const rw_log *log, bool is_exposed) {
     uint32_t train = (uint32_t)fmin(fmax(ceil(singly / AIM), 1), longest);
     double most = fmin(fmax(MOST_SHARE * singly, 4 * AIM), limit);
     return rw_packet_seconds(workload, train * mtu, most) <= most ? train : 0;
+}
+
+bool rw_may_need_every_packet(const rw_model *model) {
+    bool flaps = false;
+    for (size_t i = 0; i < model->faults.list.count; i++)
+        flaps |=
+            model->faults.list.items[i].kind == RW_FLAP &&
+            model->faults.list.items[i].period < FLAP_TIMEOUTS * model->network.transport.timeout;
+    return flaps && rw_packet_seconds(&model->workload, model->network.transport.mtu,
+                                      MOST_FLAPPING_SECONDS) <= MOST_FLAPPING_SECONDS;
 }
 
 static void *copy_into(rw_arena *arena, const void *items, size_t bytes) {

@@ -15,6 +15,9 @@ typedef struct {
 /* The length of the trains in which the log's workload can run whole, or 0 if it cannot. The log
  * may still be empty. A longer run is worth it if a job `is_exposed`; see exposure.h. */
 uint32_t rw_whole_run_train(const rw_log *log, bool is_exposed);
+/* Whether a cable flaps, and the workload could run whole as single packets. It must if the log
+ * `has_timeouts`: each moves a job to another point of the flap's cycle, which decides the next. */
+bool rw_may_need_every_packet(const rw_model *model);
 /* Starts the packet engine. `result` has the run's model until rw_whole_run_end, and the run must
  * not move. */
 rw_status rw_whole_run_begin(rw_whole_run *run, uint32_t train, const rw_run_options *options,

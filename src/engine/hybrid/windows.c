@@ -40,12 +40,14 @@ enum {
     MOST_WINDOWS = 64,
     /* A control remembers the last run, so a series' first run differs from the later ones. */
     MOST_RUNS = 8,
+    MOST_ADDED_OPERATIONS = 128, /* At once, as a cheap window grows. */
 };
 
 typedef struct {
     double weight; /* The time for which any of its intervals was under way. */
     rw_time until; /* The end of the latest. */
     uint32_t latest;
+    uint32_t job;
     bool is_local, is_shown;
     bool is_onset; /* Its operations were under way when a fault began. */
 } kind;
@@ -94,6 +96,23 @@ static void weigh_onsets(planner *p) {
         k->weight = fmax(k->weight, k->is_onset ? ONSET_WEIGHT * p->all_weights / onsets : 0);
 }
 
+/* Each job's time is a result, so a short job weighs as much as a long one. False when memory is
+ * short. */
+static bool weigh_jobs_alike(planner *p) {
+    uint32_t count = p->log->model->workload.job_count, jobs = 0;
+    double *totals = RW_NEW(double, count);
+    if (!totals)
+        return false;
+    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++) {
+        jobs += totals[k->job] <= 0 && k->weight > 0;
+        totals[k->job] += k->weight;
+    }
+    for (kind *k = p->kinds.items; jobs > 1 && k < p->kinds.items + p->kinds.count; k++)
+        k->weight *= k->weight > 0 ? p->all_weights / jobs / totals[k->job] : 1;
+    free(totals);
+    return true;
+}
+
 static bool find_kinds(planner *p) {
     rw_map numbers = {0};
     bool fits = true;
@@ -101,7 +120,8 @@ static bool find_kinds(planner *p) {
         const rw_interval *interval = interval_at(p, i);
         rw_map_entry *entry = rw_map_add(&numbers, kind_key(p, i) >> 1);
         if (entry && !entry->number &&
-            RW_PUSH(p->kinds, (kind){.is_local = rw_series_at(p->log, i)->packets <= 0}))
+            RW_PUSH(p->kinds, (kind){.job = rw_series_at(p->log, i)->job,
+                                     .is_local = rw_series_at(p->log, i)->packets <= 0}))
             entry->number = p->kinds.count;
         fits = entry && entry->number;
         if (!fits)
@@ -120,6 +140,7 @@ static bool find_kinds(planner *p) {
         k->until = interval->end;
         k->latest = i;
     }
+    fits = fits && weigh_jobs_alike(p);
     weigh_onsets(p);
     p->budget = fmin(fmax(SAMPLED_SHARE * p->packets, LEAST_BUDGET),
                      p->log->is_unexposed ? UNEXPOSED_BUDGET : MOST_BUDGET);
@@ -262,6 +283,49 @@ static bool show_local_kinds(planner *p) {
     return true;
 }
 
+/* The end of the target's series after so many more operations with the same faults. */
+static rw_time end_after(const planner *p, const rw_window *window, uint32_t operations) {
+    rw_time end = window->end;
+    for (uint32_t i = window->target;
+         operations && i != RW_NONE &&
+         interval_at(p, i)->faults == interval_at(p, window->target)->faults;
+         i = interval_at(p, i)->next) {
+        operations -= interval_at(p, i)->end > end;
+        end = RW_MAX(end, interval_at(p, i)->end);
+    }
+    return end;
+}
+
+static bool lengthen(planner *p, rw_window *window, double more) {
+    rw_budget alone = {p->log, &(rw_windows){window, 1, 1}, INFINITY};
+    double most = rw_whole_cost(&alone) + more;
+    for (uint32_t operations = 1; operations <= MOST_ADDED_OPERATIONS; operations *= 2) {
+        rw_time end = window->end;
+        window->end = end_after(p, window, operations);
+        if (!fill(p, window))
+            return false;
+        if (window->end == end || window->is_timed || rw_whole_cost(&alone) > most) {
+            window->end = end;
+            window->is_timed = false;
+            return fill(p, window);
+        }
+    }
+    return true;
+}
+
+/* A few short operations end before a control has found its rate, so cheap windows grow. They stay
+ * within the least budget, so that the cost does not grow with the repeats. */
+static bool lengthen_windows(planner *p, const rw_budget *budget) {
+    double spare = fmin(budget->packets, LEAST_BUDGET) - rw_whole_cost(budget) - 1, weights = 0;
+    rw_window *begin = p->windows->items, *end = begin + p->windows->count;
+    for (const rw_window *w = begin; w < end; w++)
+        weights += w->weight;
+    for (rw_window *w = begin; spare > 0 && w < end; w++)
+        if (!w->is_timed && !lengthen(p, w, spare * w->weight / weights))
+            return false;
+    return true;
+}
+
 /* Without queues, a sample corrects only delays within operations. That is worth a small budget,
  * and only if at least one run of each reaches its end. */
 static bool plan_without_queues(planner *p) {
@@ -269,14 +333,19 @@ static bool plan_without_queues(planner *p) {
                         fmin(fmax(QUIET_SHARE * p->packets, LEAST_QUIET_BUDGET), UNEXPOSED_BUDGET)};
     if (!show_kinds(p, true))
         return false;
-    for (p->runs = MOST_RUNS; !rw_fit_scale(&budget);) {
+    while (!rw_fit_scale(&budget)) {
+        double usual = fmin(p->budget, UNEXPOSED_BUDGET);
+        if (p->runs == 1 && budget.packets < usual) {
+            budget.packets = usual;
+            continue;
+        }
         p->runs /= 2;
         if (!p->runs)
             rw_windows_free(p->windows);
         else if (!show_kinds(p, true))
             return false;
     }
-    return rw_share_budget(&budget) && show_local_kinds(p);
+    return lengthen_windows(p, &budget) && rw_share_budget(&budget) && show_local_kinds(p);
 }
 
 /* A slow control carries its cuts from any operation to any later one, and each of several jobs
@@ -359,7 +428,7 @@ static bool plan(planner *p) {
         return rw_share_budget(&budget) && show_local_kinds(p);
     if (!show_kinds(p, true) || (!rw_fit_scale(&budget) && !show_kinds(p, false)))
         return false;
-    return rw_share_budget(&budget) && show_local_kinds(p);
+    return lengthen_windows(p, &budget) && rw_share_budget(&budget) && show_local_kinds(p);
 }
 
 bool rw_choose_windows(const rw_log *log, rw_windows *windows) {

@@ -1,0 +1,99 @@
+/* Workloads that a sample can misjudge, on the hybrid engine against the packet engine. */
+#include "sim/simulate.h"
+#include "support.h"
+
+#define LONG_CABLES "fabric: {hosts: 32, hosts_per_leaf: 8, spines: 8, latency: 2us}\n"
+#define DUAL_PLANE "fabric: {topology: hpn, hosts: 8, hosts_per_leaf: 4, spines: 2, gpu: A100}\n"
+
+/* The chain takes 1 ms to fill, and a run's 8 MB take 160 us of a link. */
+static void a_repeated_chain__fills_once(void **state) {
+    const char *scenario = LONG_CABLES "network: {stack: uec, followed_messages: 0}\n"
+                                       "jobs: [{collective: broadcast, size: 8MB, repeat: 60}]";
+    double packets = time_on("packet", scenario);
+    assert_between(packets, 1e3 + 60 * 160, 1.5e3 + 60 * 200);
+    assert_near(time_on("hybrid", scenario), packets, 0.04);
+    assert_near(time_on("flow", scenario), packets, 0.04);
+}
+
+static void a_shrunken_chains_filling__is_not_scaled_up(void **state) {
+    const char *scenario = DUAL_PLANE
+        "network: {stack: eflops}\n"
+        "jobs: [{collective: reduce, size: 1800MB, gpus: '1-63:2', repeat: 2, placement: random}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.02);
+}
+
+/* A few pairs share a link, and the other ranks do not wait for them. */
+static void ranks_with_paces_of_their_own__take_the_slowest(void **state) {
+    const char *scenario =
+        DUAL_PLANE "network: {stack: infiniband}\n"
+                   "jobs: [{collective: sendrecv, size: 64MB, repeat: 4, placement: random}]";
+    double packets = time_on("packet", scenario);
+    assert_between(time_on("flow", scenario) / packets, 0, 0.8);
+    assert_near(time_on("hybrid", scenario), packets, 0.06);
+}
+
+static void a_short_job__is_sampled_as_well_as_a_long_one(void **state) {
+    static const char *const format =
+        "engine: %s\nfabric: {hosts: 32, hosts_per_leaf: 4, spines: 4, gpu: A100}\n"
+        "network: {stack: uec}\njobs: [{collective: reduce, size: 200MB, gpus: '0-31:2'}, "
+        "{pattern: poisson, cdf: web-search, load: 0.2, duration: 200ms, gpus: '1-31:2'}]";
+    double packets = (double)run(format, "packet")->result.jobs[0].time;
+    assert_near((double)run(format, "hybrid")->result.jobs[0].time, packets, 0.02);
+}
+
+/* Swift begins with a small window, which the first few of thousands of collectives suffer. */
+static void a_slow_start__is_not_charged_to_every_operation(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 4, gpus_per_host: 8, hosts_per_leaf: 2, spines: 8}\n"
+        "network: {stack: uec, congestion: swift}\n"
+        "jobs: [{model: {layers: 8, hidden: 256, heads: 16, vocabulary: 8192, sequence: 1024}, "
+        "parallel: {tensor: 2}, microbatches: 4, sharding: zero1, tflops: 2000, placement: random, "
+        "repeat: 8}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.02);
+}
+
+/* A timeout of 67 ms spans several cycles of 15 ms, and none of 10 s. */
+static void timeouts_that_outlast_a_flap__take_every_packet(void **state) {
+    static const char *const format =
+        "engine: %s\nfabric: {hosts: 16, hosts_per_leaf: 4, spines: 2, gpu: ideal}\n"
+        "network: {stack: roce, congestion: dctcp}\njobs: [{collective: allreduce, "
+        "algorithm: halving-doubling, size: 400MB, placement: random}]\n"
+        "faults: [{at: 5ms, link: [leaf0, spine0], kind: flap, period: %s}]";
+    rw_time packets = run(format, "packet", "15ms")->result.time;
+    assert_int_equal(run(format, "hybrid", "15ms")->result.time, packets);
+    assert_between(run(format, "hybrid", "10s")->result.packet_share, 0, 0.9);
+}
+
+/* Without a pause the flows run only once, and with one twice. */
+static void a_pause__changes_nothing_for_arrivals(void **state) {
+    for (uint32_t seed = 1; seed <= 4; seed++) {
+        const trial *whole =
+            run("engine: hybrid\nseed: %u\nfabric: {hosts: 16, hosts_per_leaf: 4, spines: 2}\n"
+                "network: {stack: %s}\n"
+                "jobs: [{pattern: poisson, cdf: web-search, load: 0.3, duration: 50ms}]",
+                seed, seed % 2 ? "uec" : "roce");
+        rw_run_options options = {.threads = 1};
+        trial paused = {0};
+        rw_engine *engine = NULL;
+        assert_between(whole->result.packet_share, 0.1, 0.9);
+        assert_int_equal(rw_engine_create(&whole->scenario->model, &options, &paused.result,
+                                          &engine, &paused.diag),
+                         RW_OK);
+        assert_int_equal(engine->ops->run_until(engine, RW_MS, RW_STOP_AT_LIMIT, &paused.diag),
+                         RW_OK);
+        assert_int_equal(engine->now, RW_MS);
+        assert_int_equal(rw_engine_finish(&engine, &options, &paused.result, &paused.diag), RW_OK);
+        char *expected = all_output(whole), *found = all_output(&paused);
+        assert_string_equal(found, expected);
+        free(expected);
+        free(found);
+        rw_result_free(&paused.result);
+    }
+}
+
+RUN_TESTS(TEST(a_repeated_chain__fills_once), TEST(a_shrunken_chains_filling__is_not_scaled_up),
+          TEST(ranks_with_paces_of_their_own__take_the_slowest),
+          TEST(a_short_job__is_sampled_as_well_as_a_long_one),
+          TEST(a_slow_start__is_not_charged_to_every_operation),
+          TEST(timeouts_that_outlast_a_flap__take_every_packet),
+          TEST(a_pause__changes_nothing_for_arrivals))
