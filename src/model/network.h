@@ -86,4 +86,9 @@ const rw_transport *rw_transport_between(const rw_network_settings *settings,
 rw_status rw_fail_for_violations(const rw_network_settings *network, uint32_t violations,
                                  rw_diag *diag);
 
+/* Whether routes leave a dead cable so soon that it seldom takes a message's last packet. */
+static inline bool rw_converges_promptly(const rw_network_settings *network) {
+    return network->convergence <= 100 * RW_US;
+}
+
 #endif

@@ -247,12 +247,12 @@ static void packets_that_beat_flows__are_believed(void **state) {
 }
 
 /* The flow engine takes a tail to be lost in the 10 us before the routes change, at a cost of 4.3
- * s. */
+ * s. The library has sent nothing by then. */
 static void a_timeout_that_packets_avoid__is_not_charged(void **state) {
     const char *scenario =
-        "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 4}\nnetwork: {stack: gse}\n"
-        "jobs: [{collective: allreduce, algorithm: tree, size: 10MB, repeat: 30}]\n"
-        "faults: [{at: 1ms, switch: spine0, kind: down}]";
+        "fabric: {topology: hpn, hosts: 8, hosts_per_leaf: 4, spines: 1}\n"
+        "network: {stack: infiniband}\njobs: [{collective: reduce, size: 1300MB}]\n"
+        "faults: [{link: [leaf0, spine0], kind: down}]";
     assert_true(time_on("flow", scenario) > 4e6);
     assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
 }

@@ -64,6 +64,35 @@ static void timeouts_that_outlast_a_flap__take_every_packet(void **state) {
     assert_between(run(format, "hybrid", "10s")->result.packet_share, 0, 0.9);
 }
 
+/* Routes leave the cable after 10 us. The jobs take a few milliseconds, and a timeout 4.3 s. */
+static void prompt_routes__spare_sprayed_packets_a_timeout(void **state) {
+    static const char *const jobs[] = {"allreduce, algorithm: tree, size: 10MB",
+                                       "alltoall, size: 20MB"};
+    for (uint32_t i = 0; i < 12; i++) {
+        char scenario[320] = "";
+        rw_append(scenario, sizeof scenario,
+                  "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 4}\nnetwork: {stack: %s}\n"
+                  "jobs: [{collective: %s, repeat: 4, placement: random}]\n"
+                  "faults: [{at: %uus, link: [leaf0, spine0], kind: down}]",
+                  i % 2 ? "gse" : "infiniband", jobs[i / 2 % 2], 300 + 83 * (i / 4));
+        double packets = time_on("packet", scenario);
+        assert_between(time_on("hybrid", scenario) - packets, -1.5e3, 1.5e3);
+        assert_between(time_on("flow", scenario) - packets, -1.5e3, 1.5e3);
+    }
+}
+
+/* A sample that lies within the black hole must see it end too. */
+static void a_repair__ends_a_samples_waits(void **state) {
+    const char *scenario =
+        "fabric: {topology: spectrum-x, gpu: H100, hosts: 16, hosts_per_leaf: 4, spines: 2}\n"
+        "network: {stack: spectrum-x}\n"
+        "jobs: [{model: {layers: 8, hidden: 256, heads: 16, vocabulary: 8192, sequence: 1024}, "
+        "parallel: {tensor: 2, pipeline: 1}, microbatches: 4, sharding: none, tflops: 400, "
+        "placement: random}]\n"
+        "faults: [{at: 6536us, until: 10218us, link: [leaf0, spine0], kind: blackhole}]\n";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
+}
+
 /* Without a pause the flows run only once, and with one twice. */
 static void a_pause__changes_nothing_for_arrivals(void **state) {
     for (uint32_t seed = 1; seed <= 4; seed++) {
@@ -96,4 +125,5 @@ RUN_TESTS(TEST(a_repeated_chain__fills_once), TEST(a_shrunken_chains_filling__is
           TEST(a_short_job__is_sampled_as_well_as_a_long_one),
           TEST(a_slow_start__is_not_charged_to_every_operation),
           TEST(timeouts_that_outlast_a_flap__take_every_packet),
-          TEST(a_pause__changes_nothing_for_arrivals))
+          TEST(prompt_routes__spare_sprayed_packets_a_timeout),
+          TEST(a_repair__ends_a_samples_waits), TEST(a_pause__changes_nothing_for_arrivals))

@@ -11,7 +11,6 @@
 #define CHUNK_BYTES 65536.0
 /* How many pieces of a message one queue pair holds at a time. */
 #define PIECES_IN_FLIGHT 2
-#define PROMPT_CONVERGENCE (100 * RW_US)
 
 uint64_t rw_packets_of(const rw_transport *transport, uint64_t bytes, uint64_t messages) {
     assert(messages > 0);
@@ -103,8 +102,7 @@ static bool is_alive(const rw_profile_draft *draft, const rw_flow_path *path) {
 static void charge_lost_tails(rw_profile_draft *draft, const rw_flow_path *path) {
     if (!(model_of(draft)->network.transport.recovery->traits & RW_RECOVERY_WAITS_FOR_TAIL))
         return;
-    bool lasts =
-        path->meets_black_hole || model_of(draft)->network.convergence > PROMPT_CONVERGENCE;
+    bool lasts = path->meets_black_hole || !rw_converges_promptly(&model_of(draft)->network);
     draft->summary.needs_retry |= path->meets_dead_cable && lasts && !draft->avoids_dead_paths;
     draft->summary.loses_tail |= path->loss >= 1 && draft->finder->paths.count > 1;
 }
@@ -131,9 +129,11 @@ static void load_paths(rw_profile_draft *draft, double wire_bytes) {
         /* A collective's steps wait only for data, so lost acknowledgements do not stop them. */
         draft->summary.needs_retry |= path->acks_lost && !draft->bidirectional;
         charge_lost_tails(draft, path);
+        draft->summary.loses_much |= path->meets_black_hole || path->loss >= 1;
         alive += is_alive(draft, path);
         capacity += is_alive(draft, path) ? path->capacity : 0;
     }
+    draft->summary.loses_much |= !finder->paths.count;
     const rw_balance_ops *balance = model_of(draft)->network.transport.balance;
     draft->summary.stuck_bytes += (double)(finder->paths.count - alive) *
                                   RW_MIN(wire_bytes / RW_MAX((double)finder->paths.count, 1),

@@ -45,6 +45,7 @@ typedef struct {
     bool blocked;     /* Some connection cannot send at all, for dead paths. */
     bool needs_retry; /* Some bytes go into a dead cable, and must be sent again. */
     bool loses_tail;  /* No later packet will reveal that loss, even if the path recovers. */
+    bool loses_much;  /* All of some path's packets are lost, or routes will not avoid the loss. */
     uint32_t failing_nics[2]; /* The ends of the first such connection, or tree's cable. */
     double stuck_bytes;       /* Held by queue pairs on dead paths, while the others go on. */
     double send_time;         /* Picoseconds that its slowest connection needs on an idle fabric. */

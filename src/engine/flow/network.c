@@ -150,6 +150,20 @@ static void finish(rw_network *network, rw_traffic_source *source) {
     source->ops->on_done(source->owner, source);
 }
 
+/* Until when the task's later packets would reveal a loss that begins now. Where switches spread
+ * packets and soon avoid the dead cable, a message's last one is seldom among the few that are
+ * lost. */
+static rw_time revealing_until(const rw_network *network, const rw_traffic_source *source) {
+    const rw_network_settings *settings = &network->model->network;
+    const rw_load_profile *profile = source->task.profile;
+    double left = source->steps ? fmin(source->task.left, 1.0 / source->steps) : source->task.left;
+    rw_time time = profile->loses_tail ? 0 : (rw_time)fmin(left * profile->send_time, RW_DAY);
+    if (!profile->loses_much && settings->switching.forwarding->fluid.spreads &&
+        rw_converges_promptly(settings))
+        time = RW_MAX(time, settings->convergence + 1);
+    return network->event_list.now + time;
+}
+
 /* Decides how a task goes on, once it is off the links and its profile is current. A message keeps
  * sending on its live paths, but cannot end while some of it is lost. A collective stops, since its
  * next steps need the lost bytes. */
@@ -161,11 +175,7 @@ static void resume(rw_network *network, rw_traffic_source *source) {
         return;
     const rw_load_profile *profile = task->profile;
     if (profile->needs_retry && source->retry_at == RW_NEVER) {
-        double time = source->steps ? fmin(task->left, 1.0 / source->steps) : task->left;
-        if (profile->loses_tail)
-            time = 0;
-        source->sending_until =
-            is_spared ? RW_NEVER : now + (rw_time)fmin(time * profile->send_time, RW_DAY);
+        source->sending_until = is_spared ? RW_NEVER : revealing_until(network, source);
         source->timeouts = 0;
         await_retry(network, source);
     }

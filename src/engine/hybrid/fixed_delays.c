@@ -19,8 +19,21 @@ static const rw_interval *subject_of(const rw_sample_run *run, size_t member) {
     return &run->log->intervals.items[run->sample.members.items[member].subject];
 }
 
-bool rw_expects_timeouts(const rw_sample_run *run, size_t member) {
+/* Whether the flow engine expects random losses to cause the member timeouts. */
+static bool expects_timeouts(const rw_sample_run *run, size_t member) {
     return subject_of(run, member)->timeouts > 0;
+}
+
+/* A shortened operation has more of its messages' last packets under way at a fault than the real
+ * one, and the loss of any of those costs a timeout. */
+bool rw_waited_by_chance(const rw_sample_run *run, size_t member) {
+    const rw_network_settings *network = &run->log->model->network;
+    uint32_t interval = run->sample.members.items[member].interval;
+    bool is_shortened = rw_portion_of(run->log, run->window, interval).scale < 1;
+    return expects_timeouts(run, member) ||
+           (is_shortened && rw_converges_promptly(network) && !run->log->loses_at_random &&
+            rw_flow_times(run, member).waited < network->transport.timeout / 2 &&
+            run->packets[member].waited > network->transport.timeout / 2);
 }
 
 rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
@@ -30,7 +43,7 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
     const rw_curve *packets = &run->packets[member], flows = rw_flow_times(run, member);
     rw_time active = flows.end - flows.start - flows.waited, spell = 0;
     rw_time timeout = run->log->model->network.transport.timeout;
-    rw_time least = rw_expects_timeouts(run, member)
+    rw_time least = expects_timeouts(run, member)
                         ? timeout / 2
                         : RW_MIN(active, rw_round_trips(run->log, LONG_ROUND_TRIPS));
     rw_reading before = {packets->start, 0, 0};
@@ -53,7 +66,7 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
         before = after;
     }
     rw_time began = RW_MAX(run->window->change, run->window->start);
-    if (rw_expects_timeouts(run, member))
+    if (expects_timeouts(run, member))
         waits.recur = !run->has_rare_timeouts;
     else if (run->log->loses_at_random && !run->window->change)
         waits.recur = waits.time > 0;
@@ -96,7 +109,7 @@ double rw_fixed_part_of(const rw_sample_run *run, size_t member, const rw_curve 
 static bool has_rare_timeouts(const rw_sample_run *run) {
     double timeout = (double)run->log->model->network.transport.timeout, expected = 0, seen = 0;
     for (size_t i = 0; i < run->sample.members.count; i++) {
-        if (!rw_expects_timeouts(run, i))
+        if (!expects_timeouts(run, i))
             continue;
         rw_portion portion =
             rw_portion_of(run->log, run->window, run->sample.members.items[i].interval);

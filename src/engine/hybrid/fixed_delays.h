@@ -13,8 +13,8 @@ typedef struct {
     bool recur; /* They go on for as long as the faults do, and so are not fixed. */
 } rw_waits;
 
-/* Whether the flow engine expects random losses to cause the member timeouts. */
-bool rw_expects_timeouts(const rw_sample_run *run, size_t member);
+/* Whether the member's `waited` as packets says nothing of the real operation's. */
+bool rw_waited_by_chance(const rw_sample_run *run, size_t member);
 /* The time for which faults or losses held a member's packets up. */
 rw_waits rw_waits_of(const rw_sample_run *run, size_t member);
 /* Each run took `extra` longer as packets than in `flows`, which has so many. Returns the part of

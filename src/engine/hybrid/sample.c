@@ -252,8 +252,15 @@ static rw_status add_job(builder *b, uint32_t number, rw_diag *diag) {
     return close_programs(job, diag);
 }
 
+/* Whether senders may be waiting for the fault's end at `now`, since routes do not avoid it. */
+static bool blocks_senders(const rw_model *model, const rw_fault *fault, rw_time now) {
+    return fault->kind == RW_BLACKHOLE ||
+           (fault->kind == RW_DOWN && now - fault->at < model->network.convergence);
+}
+
 /* A sample may outlast its window. Unless it is there to show a change of the faults, it must not
- * meet one, whose cost would grow with the operation. False when memory is short. */
+ * meet one, whose cost would grow with the operation. But a repair that ends a wait must come.
+ * False when memory is short. */
 static bool hold_faults(rw_sample *sample, const rw_window *window) {
     rw_faults *faults = &sample->model.faults;
     if (window->is_timed || !faults->list.count)
@@ -263,7 +270,8 @@ static bool hold_faults(rw_sample *sample, const rw_window *window) {
         held[i] = faults->list.items[i];
         if (held[i].at > window->start)
             held[i].until = held[i].at;
-        else if (held[i].until > window->start && held[i].kind != RW_FLAP)
+        else if (held[i].until > window->start && held[i].kind != RW_FLAP &&
+                 !blocks_senders(&sample->model, &held[i], window->start))
             held[i].until = RW_NEVER;
     }
     faults->list.items = held;

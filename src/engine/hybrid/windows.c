@@ -49,7 +49,7 @@ typedef struct {
     uint32_t latest;
     uint32_t job;
     bool is_local, is_shown;
-    bool is_onset; /* Its operations were under way when a fault began. */
+    bool is_onset; /* Its operations met a fault's first moments. */
 } kind;
 
 typedef struct {
@@ -85,6 +85,18 @@ static bool begins_a_fault(const rw_faults *faults, rw_time at) {
         if (rw_fault_is_active(f, at) && !rw_fault_is_active(f, at - 1))
             return true;
     return false;
+}
+
+/* Whether the operation was under way when a fault began, or began in a fault that ended long
+ * before its timeout did. */
+static bool is_onset(const planner *p, uint32_t index) {
+    const rw_interval *interval = interval_at(p, index);
+    if (rw_series_at(p->log, index)->is_arrival)
+        return false;
+    if (rw_is_continued(p->log, index))
+        return begins_a_fault(&p->log->model->faults, interval->start);
+    double waited = (interval->duration - interval->active) * (double)interval->runs;
+    return interval->faults && waited > 2 * (double)(interval->end - interval->start);
 }
 
 /* What a fault's first moments cost has little to do with how long they last in the log. */
@@ -130,9 +142,7 @@ static bool find_kinds(planner *p) {
         kind *k = &p->kinds.items[p->kind_of[i] = (uint32_t)entry->number - 1];
         double added = (double)(interval->end - RW_MAX(interval->start, k->until));
         p->packets += rw_interval_packets(p->log, i);
-        k->is_onset |= !k->is_local && rw_is_continued(p->log, i) &&
-                       !rw_series_at(p->log, i)->is_arrival &&
-                       begins_a_fault(&p->log->model->faults, interval->start);
+        k->is_onset |= !k->is_local && is_onset(p, i);
         if (added <= 0)
             continue;
         p->all_weights += added;
