@@ -1,30 +1,21 @@
 """usage: random_jobs.py RAILWEAVE [--first N] [--count N] [--cache FOLDER]
-The hybrid engine's error on jobs drawn at random, which nobody chose to suit it. A job's number is its seed.
+The hybrid engine's error on jobs drawn at random, which nobody chose to suit it. A job's number is its seed, and
+those from 2000 on are more varied.
 The cache keeps each scenario and its times as packets, which take nearly all of the benchmark's time."""
 import argparse
 import json
-import random
 import statistics
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from os import cpu_count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scenarios import Settings, clos, run
+from job_draws import LOSSY_SEEDS, draw_scenario, group_of
+from scenarios import Outcome, Settings, run
 
-NETWORKS: list[Settings] = [
-    *({"stack": stack}
-      for stack in ("roce", "hpn", "solar", "eflops", "spectrum-x", "gse", "uec", "infiniband", "mrc")),
-    {"stack": "uec", "congestion": "swift"}]
-# Each round of the stacks has one of these, in turn.
-GROUPS = ("collective", "step", "tenants", "fault", "collective", "pattern", "tenants", "fault", "step", "loss")
-PACKETS = 30e6
-LOSSY_PACKETS = 12e6
-# One run has a whole number of timeouts, so the reference is a mean. A few seeds give that only if timeouts are short.
-LOSSY_SEEDS = 5
-LOSSY_TIMEOUT = "2ms"
-QUICK_STACKS = ("solar", "uec", "mrc")  # Their own timeouts are shorter still.
+ROOT = Path(__file__).resolve().parent.parent
 NUDGE = {"switch_latency": "301ns"}  # 1 ns over the default. What that changes as packets is chance.
 
 
@@ -38,87 +29,26 @@ class Case:
     packet_cpu_s: float
 
 
-def draw_fabric(rng: random.Random) -> tuple[Settings, int]:
-    """Also returns its GPUs."""
-    gpu = rng.choice(["H100", "ideal"])
-    if rng.random() < 0.5:
-        hosts = rng.choice([8, 16])
-        return {"topology": "spectrum-x", "gpu": gpu, **clos(hosts, 4, rng.choice([2, 4]))}, 8 * hosts
-    hosts = rng.choice([32, 64, 128])
-    return clos(hosts, 8, rng.choice([2, 4, 8]), gpu=gpu), hosts
+def simulate(binary: str, scenario: Settings, engine: str) -> Outcome:
+    """The control `aimd` is the example plug-in."""
+    with TemporaryDirectory() as folder:
+        arguments = ["--threads=1"]
+        if scenario["network"].get("congestion") == "aimd":
+            arguments += ["--plugin", f"{folder}/aimd.so"]
+            subprocess.run(["cc", "-O2", "-shared", "-fPIC", f"-I{ROOT}/include", "-o", arguments[-1],
+                            ROOT / "examples/plugins/aimd.c"], check=True)
+        return run(binary, {**scenario, "engine": engine}, *arguments)
 
 
-def draw_collective(rng: random.Random, gpu: str, scale: float) -> Settings:
-    name, algorithm = rng.choice([
-        ("allreduce", "auto"), ("allgather", "auto"), ("reducescatter", "auto"), ("alltoall", "auto"),
-        ("alltoall", "auto"), ("alltoallv", "auto"), ("allreduce", "tree"),
-        ("allreduce", "halving-doubling" if gpu == "ideal" else "ring")])
-    repeat = rng.choice([1, 1, 2, 4, 10, 40])
-    return {"collective": name, "algorithm": algorithm, "size": int(scale * rng.uniform(0.5, 2) * 4096 / repeat) << 16,
-            "repeat": repeat, "placement": rng.choice(["packed", "random"])}
-
-
-def draw_step(rng: random.Random, gpus: int, scale: float) -> Settings:
-    parallel = {"tensor": rng.choice([1, 2, 4]), "pipeline": rng.choice([1, 2, 4])}
-    model = {"layers": 8, "hidden": 128 * max(round(16 * scale ** 0.5), 2), "heads": 16, "vocabulary": 8192,
-             "sequence": rng.choice([1024, 2048, 4096])}
-    if rng.random() < 0.4:
-        parallel = {"pipeline": rng.choice([1, 2]), "expert": min(rng.choice([16, 32]), gpus // 2)}
-        model.update(layers=4, ffn=1024, experts=32, top_k=2)
-    return {"model": model, "parallel": parallel, "microbatches": rng.choice([1, 2, 4]),
-            "sharding": rng.choice(["none", "zero1", "zero2", "fsdp"]), "tflops": rng.choice([400, 2000]),
-            "placement": rng.choice(["packed", "random"])}
-
-
-def draw_jobs(rng: random.Random, kind: str, gpu: str, gpus: int, scale: float) -> list[Settings]:
-    if kind == "collective":
-        return [draw_collective(rng, gpu, scale)]
-    if kind == "step":
-        return [draw_step(rng, gpus, scale)]
-    if kind == "pattern":
-        return [{"pattern": "permutation", "size": int(scale * 4096) << 16}]
-    halves = rng.choice([[f"0-{gpus - 1}:2", f"1-{gpus - 1}:2"], [f"0-{gpus // 2 - 1}", f"{gpus // 2}-{gpus - 1}"]])
-    jobs = [{**draw_collective(rng, gpu, scale), "gpus": half} for half in halves]
-    return [{key: value for key, value in job.items() if key != "placement"} for job in jobs]
-
-
-def draw_fault(rng: random.Random, group: str, time_us: float) -> Settings:
-    link = {"link": ["leaf0", "spine0"]}
-    if group == "loss":
-        return {**link, "kind": "loss", "share": rng.choice([1e-4, 1e-3, 3e-3])}
-    start = time_us * rng.uniform(0.1, 0.7)
-    at, until = {"at": f"{start:.0f}us"}, {"until": f"{start + 0.2 * time_us:.0f}us"}
-    return rng.choice([{**at, **link, "kind": "down"}, {**at, "switch": "spine0", "kind": "down"},
-                       {**at, **until, **link, "kind": "down"}, {**at, **until, **link, "kind": "blackhole"},
-                       {**at, **link, "kind": "slow", "rate": "100Gbps"}])
-
-
-def draw_scenario(binary: str, number: int, group: str) -> Settings:
-    """The same draws are repeated with other sizes, until the flow engine counts about the wanted packets."""
-    scale, wanted = 1.0, LOSSY_PACKETS if group == "loss" else PACKETS
-    network = NETWORKS[number % len(NETWORKS)]
-    for _ in range(4):
-        rng = random.Random(number)
-        fabric, gpus = draw_fabric(rng)
-        kind = rng.choice(["collective", "collective", "step", "tenants"]) if group in ("fault", "loss") else group
-        scenario: Settings = {"fabric": fabric, "network": network,
-                              "jobs": draw_jobs(rng, kind, fabric["gpu"], gpus, scale)}
-        result = run(binary, {**scenario, "engine": "flow"}).result
-        factor = wanted / result["packets"]["data"]
-        if 0.8 < factor < 1.25:
-            break
-        scale *= factor
-    if group in ("fault", "loss"):
-        scenario["faults"] = [draw_fault(rng, group, result["time_us"])]
-    if group == "loss" and network["stack"] not in QUICK_STACKS:
-        scenario["network"] = {**network, "timeout": LOSSY_TIMEOUT}
-    return scenario
+def figure_of(job: Settings, settings: Settings) -> float:
+    """Flows that keep arriving last as long as they are told to, so their slowdown is what counts."""
+    return float(job["flow_slowdown"]["p99"] if settings.get("pattern") == "poisson" else job["time_us"] or 0)
 
 
 def times_of(binary: str, scenario: Settings, engine: str, seeds: int) -> tuple[list[float], float]:
     """Each job's mean time, and the mean CPU seconds."""
-    runs = [run(binary, {**scenario, "engine": engine, "seed": seed + 1}, "--threads=1") for seed in range(seeds)]
-    by_job = zip(*([job["time_us"] or 0 for job in outcome.result["jobs"]] for outcome in runs), strict=True)
+    runs = [simulate(binary, {**scenario, "seed": seed + 1}, engine) for seed in range(seeds)]
+    by_job = zip(*(map(figure_of, outcome.result["jobs"], scenario["jobs"]) for outcome in runs), strict=True)
     return [statistics.mean(times) for times in by_job], statistics.mean(outcome.cpu_s for outcome in runs)
 
 
@@ -129,8 +59,8 @@ def seeds_of(group: str) -> int:
 def case_of(binary: str, number: int, cache: Path) -> Case:
     path = cache / f"{number}.json"
     if not path.exists():
-        group = GROUPS[number // len(NETWORKS) % len(GROUPS)]
-        scenario = draw_scenario(binary, number, group)
+        group = group_of(number)
+        scenario = draw_scenario(number, lambda drawn: simulate(binary, drawn, "flow").result)
         packet_us, cpu_s = times_of(binary, scenario, "packet", seeds_of(group))
         nudged: Settings = {**scenario, "fabric": {**scenario["fabric"], **NUDGE}}
         nudged_us, _ = times_of(binary, nudged, "packet", seeds_of(group))
@@ -182,7 +112,7 @@ def summarise(rows: list[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("binary")
-    parser.add_argument("--first", type=int, default=200)  # Earlier jobs have guided changes to the engine.
+    parser.add_argument("--first", type=int, default=300)  # Earlier jobs have guided changes to the engine.
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
