@@ -279,8 +279,8 @@ bool rw_share_budget(const rw_budget *b) {
         if (packets < cost && !cut_down(b, w, packets))
             return false;
         w->haste = w->haste > 0 ? w->haste : w->scale;
-        bool completes =
-            (!w->is_timed || w->change) && window_cost(b, w) * w->share <= SLACK * packets;
+        bool completes = !rw_series_at(b->log, w->target)->is_arrival &&
+                         window_cost(b, w) * w->share <= SLACK * packets;
         w->packets = (uint64_t)((completes ? SLACK : 1) * packets * saving_of(b->log, w));
         left -= packets;
         weights -= w->weight;
