@@ -1,16 +1,14 @@
-/* Operations are of one kind if they have the same shape, faults and about the same duration. The
- * heaviest kind that no window shows yet gets the next one, and windows that overlap are joined.
- * If those do not fit the budget, they are chosen again without joining, to be cut down one by one.
- */
+/* The heaviest kind that no window shows yet gets the next one, and windows that overlap are
+ * joined. If those do not fit the budget, they are chosen again without joining, and cut down one
+ * by one. */
 #include "engine/hybrid/windows.h"
 
-#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/random.h"
 #include "engine/hybrid/budget.h"
 #include "engine/hybrid/haste.h"
+#include "engine/hybrid/kinds.h"
 
 /* The budget is this share of the workload's packets, within two limits. */
 #define SAMPLED_SHARE 0.16
@@ -22,8 +20,6 @@
 #define LEAST_QUIET_BUDGET 5e5
 /* A kind that is under way for less than this share of all kinds' time gets no window. */
 #define LEAST_WEIGHT 0.002
-/* The kinds that are under way as a fault begins weigh at least this share. */
-#define ONSET_WEIGHT 0.25
 /* A sample of the whole log may be shrunk this far, and need this multiple of the budget for the
  * operations that cannot shrink as much. */
 #define LEAST_WHOLE_SCALE (1.0 / 12)
@@ -44,21 +40,10 @@ enum {
 };
 
 typedef struct {
-    double weight; /* The time for which any of its intervals was under way. */
-    rw_time until; /* The end of the latest. */
-    uint32_t latest;
-    uint32_t job;
-    bool is_local, is_shown;
-    bool is_onset; /* Its operations met a fault's first moments. */
-} kind;
-
-typedef struct {
     const rw_log *log;
     rw_windows *windows;
-    RW_VECTOR(kind) kinds;
-    uint32_t *kind_of; /* By interval. */
-    double packets;    /* Of all the log. */
-    double budget, all_weights;
+    rw_kinds kinds;
+    double budget;
     uint32_t runs; /* The most that a window takes of its target's series. */
     bool joins;    /* Windows that overlap become one. */
 } planner;
@@ -67,105 +52,14 @@ static const rw_interval *interval_at(const planner *p, uint32_t index) {
     return &p->log->intervals.items[index];
 }
 
-/* A job's plain flows are all of one kind, since a window shows many of them. */
-static uint64_t kind_key(const planner *p, uint32_t index) {
-    const rw_series_of_runs *series = rw_series_at(p->log, index);
-    const rw_interval *interval = interval_at(p, index);
-    if (series->packets <= 0)
-        return series->shape;
-    uint64_t faults =
-        rw_mix_pair(interval->faults, rw_is_continued(p->log, index) && !series->is_arrival);
-    return series->flow != RW_NONE ? rw_mix_pair(series->job, faults)
-                                   : rw_mix_pair(rw_mix_pair(series->shape, faults),
-                                                 rw_bucket_of(interval->duration, 2));
-}
-
-static bool begins_a_fault(const rw_faults *faults, rw_time at) {
-    for (const rw_fault *f = faults->list.items; f < faults->list.items + faults->list.count; f++)
-        if (rw_fault_is_active(f, at) && !rw_fault_is_active(f, at - 1))
-            return true;
-    return false;
-}
-
-/* Whether the operation was under way when a fault began, or began in a fault that ended long
- * before its timeout did. */
-static bool is_onset(const planner *p, uint32_t index) {
-    const rw_interval *interval = interval_at(p, index);
-    if (rw_series_at(p->log, index)->is_arrival)
-        return false;
-    if (rw_is_continued(p->log, index))
-        return begins_a_fault(&p->log->model->faults, interval->start);
-    double waited = (interval->duration - interval->active) * (double)interval->runs;
-    return interval->faults && waited > 2 * (double)(interval->end - interval->start);
-}
-
-/* What a fault's first moments cost has little to do with how long they last in the log. */
-static void weigh_onsets(planner *p) {
-    double onsets = 0;
-    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
-        onsets += k->is_onset;
-    for (kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
-        k->weight = fmax(k->weight, k->is_onset ? ONSET_WEIGHT * p->all_weights / onsets : 0);
-}
-
-/* Each job's time is a result, so a short job weighs as much as a long one. False when memory is
- * short. */
-static bool weigh_jobs_alike(planner *p) {
-    uint32_t count = p->log->model->workload.job_count, jobs = 0;
-    double *totals = RW_NEW(double, count);
-    if (!totals)
-        return false;
-    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++) {
-        jobs += totals[k->job] <= 0 && k->weight > 0;
-        totals[k->job] += k->weight;
-    }
-    for (kind *k = p->kinds.items; jobs > 1 && k < p->kinds.items + p->kinds.count; k++)
-        k->weight *= k->weight > 0 ? p->all_weights / jobs / totals[k->job] : 1;
-    free(totals);
-    return true;
-}
-
-static bool find_kinds(planner *p) {
-    rw_map numbers = {0};
-    bool fits = true;
-    for (uint32_t i = 0; fits && i < p->log->intervals.count; i++) {
-        const rw_interval *interval = interval_at(p, i);
-        rw_map_entry *entry = rw_map_add(&numbers, kind_key(p, i) >> 1);
-        if (entry && !entry->number &&
-            RW_PUSH(p->kinds, (kind){.job = rw_series_at(p->log, i)->job,
-                                     .is_local = rw_series_at(p->log, i)->packets <= 0}))
-            entry->number = p->kinds.count;
-        fits = entry && entry->number;
-        if (!fits)
-            break;
-        assert(p->kinds.items && entry->number <= p->kinds.count);
-        kind *k = &p->kinds.items[p->kind_of[i] = (uint32_t)entry->number - 1];
-        double added = (double)(interval->end - RW_MAX(interval->start, k->until));
-        p->packets += rw_interval_packets(p->log, i);
-        k->is_onset |= !k->is_local && is_onset(p, i);
-        if (added <= 0)
-            continue;
-        p->all_weights += added;
-        k->weight += added;
-        k->until = interval->end;
-        k->latest = i;
-    }
-    fits = fits && weigh_jobs_alike(p);
-    weigh_onsets(p);
-    p->budget = fmin(fmax(SAMPLED_SHARE * p->packets, LEAST_BUDGET),
-                     p->log->is_unexposed ? UNEXPOSED_BUDGET : MOST_BUDGET);
-    free(numbers.entries);
-    return fits;
-}
-
 /* The series that ends last is the likeliest to hold the job up. Its window begins with its first
  * interval of the kind. Flows that keep arriving are sampled once the fabric has filled. */
 static rw_window wanted_window(const planner *p, uint32_t number, uint32_t runs) {
-    const kind *k = &p->kinds.items[number];
+    const rw_logged_kind *k = &p->kinds.list.items[number];
     const rw_series_of_runs *series = rw_series_at(p->log, k->latest);
     bool is_flow = series->flow != RW_NONE;
     uint32_t first = is_flow ? 0 : series->first;
-    while (p->kind_of[first] != number)
+    while (p->kinds.kind_of[first] != number)
         first = is_flow ? first + 1 : interval_at(p, first)->next;
     rw_window window = {interval_at(p, first)->start, k->until, .scale = 1, .share = 1,
                         .target = is_flow ? k->latest : first};
@@ -175,10 +69,10 @@ static rw_window wanted_window(const planner *p, uint32_t number, uint32_t runs)
         window.change = window.start;
     /* Before any other change, fresh senders would lose packets on paths that real ones have left.
      */
-    if (window.change && begins_a_fault(&p->log->model->faults, window.change))
+    if (window.change && rw_begins_a_fault(&p->log->model->faults, window.change))
         window.start = RW_MAX(window.start - rw_round_trips(p->log, RW_FAULT_LEAD),
                               interval_at(p, interval_at(p, first)->operation)->start);
-    for (uint32_t i = first; !is_flow && runs && i != RW_NONE && p->kind_of[i] == number;) {
+    for (uint32_t i = first; !is_flow && runs && i != RW_NONE && p->kinds.kind_of[i] == number;) {
         const rw_interval *interval = interval_at(p, i);
         uint32_t taken = RW_MIN(runs, interval->runs);
         window.end = interval->end -
@@ -203,7 +97,7 @@ static bool fill(planner *p, rw_window *window) {
     for (uint32_t i = 0; i < p->log->intervals.count && interval_at(p, i)->start < window->end;
          i++) {
         const rw_interval *interval = interval_at(p, i);
-        kind *k = &p->kinds.items[p->kind_of[i]];
+        rw_logged_kind *k = &p->kinds.list.items[p->kinds.kind_of[i]];
         if (interval->end <= window->start || k->is_local)
             continue;
         if ((!rw_is_continued(p->log, i) || interval->start <= window->start) &&
@@ -248,10 +142,11 @@ static bool add_window(planner *p, rw_window wanted) {
 
 static uint32_t heaviest_unshown(const planner *p, bool is_local) {
     uint32_t best = RW_NONE;
-    for (uint32_t i = 0; i < p->kinds.count; i++) {
-        const kind *k = &p->kinds.items[i];
-        if (!k->is_shown && k->is_local == is_local && k->weight >= LEAST_WEIGHT * p->all_weights &&
-            (best == RW_NONE || k->weight > p->kinds.items[best].weight))
+    for (uint32_t i = 0; i < p->kinds.list.count; i++) {
+        const rw_logged_kind *k = &p->kinds.list.items[i];
+        if (!k->is_shown && k->is_local == is_local &&
+            k->weight >= LEAST_WEIGHT * p->kinds.all_weights &&
+            (best == RW_NONE || k->weight > p->kinds.list.items[best].weight))
             best = i;
     }
     return best;
@@ -260,7 +155,8 @@ static uint32_t heaviest_unshown(const planner *p, bool is_local) {
 static void start_over(planner *p, bool joins) {
     p->joins = joins;
     rw_windows_free(p->windows);
-    for (kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
+    for (rw_logged_kind *k = p->kinds.list.items; k < p->kinds.list.items + p->kinds.list.count;
+         k++)
         k->is_shown = false;
 }
 
@@ -269,8 +165,8 @@ static bool show_kinds(planner *p, bool joins) {
     for (uint32_t i = 0, number;
          i < MOST_WINDOWS && (number = heaviest_unshown(p, false)) != RW_NONE; i++) {
         rw_window window = wanted_window(p, number, p->runs);
-        window.weight = p->kinds.items[number].weight;
-        p->kinds.items[number].is_shown = true;
+        window.weight = p->kinds.list.items[number].weight;
+        p->kinds.list.items[number].is_shown = true;
         if (!add_window(p, window))
             return false;
     }
@@ -282,7 +178,7 @@ static bool show_local_kinds(planner *p) {
     for (uint32_t i = 0, number;
          i < MOST_WINDOWS && (number = heaviest_unshown(p, true)) != RW_NONE; i++) {
         rw_window window = wanted_window(p, number, 1);
-        p->kinds.items[number].is_shown = true;
+        p->kinds.list.items[number].is_shown = true;
         window.packets = UINT64_MAX;
         window.share = 0;
         window.haste = 1;
@@ -339,8 +235,9 @@ static bool lengthen_windows(planner *p, const rw_budget *budget) {
 /* Without queues, a sample corrects only delays within operations. That is worth a small budget,
  * and only if at least one run of each reaches its end. */
 static bool plan_without_queues(planner *p) {
-    rw_budget budget = {p->log, p->windows,
-                        fmin(fmax(QUIET_SHARE * p->packets, LEAST_QUIET_BUDGET), UNEXPOSED_BUDGET)};
+    rw_budget budget = {
+        p->log, p->windows,
+        fmin(fmax(QUIET_SHARE * p->kinds.packets, LEAST_QUIET_BUDGET), UNEXPOSED_BUDGET)};
     if (!show_kinds(p, true))
         return false;
     while (!rw_fit_scale(&budget)) {
@@ -362,22 +259,23 @@ static bool plan_without_queues(planner *p) {
  * decides how long it meets the others. For those a sample of the whole log is best. It leaves no
  * window if that would have to be shrunk too far. */
 static bool show_everything(planner *p, rw_budget *budget) {
-    rw_window window = {p->log->intervals.items->start, .weight = p->all_weights, .scale = 1,
+    rw_window window = {p->log->intervals.items->start, .weight = p->kinds.all_weights, .scale = 1,
                         .share = 1};
-    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
+    for (const rw_logged_kind *k = p->kinds.list.items;
+         k < p->kinds.list.items + p->kinds.list.count; k++)
         window.core_end = window.end = RW_MAX(window.end, k->until);
-    window.target = p->kinds.items[heaviest_unshown(p, false)].latest;
+    window.target = p->kinds.list.items[heaviest_unshown(p, false)].latest;
     if (!add_window(p, window))
         return false;
-    double scale = fmin(budget->packets / p->packets, 1);
+    double scale = fmin(budget->packets / p->kinds.packets, 1);
     if (!p->windows->items->is_timed && rw_fit_scale(budget))
         scale = fmax(scale, p->windows->items->scale);
     double cost = rw_set_scale(budget, scale);
     double least = rw_haste_of(p->log, p->windows->items).speedup > 1 ? LEAST_SPED_UP_SCALE
                                                                       : LEAST_WHOLE_SCALE;
     rw_window *all = p->windows->items;
-    all->is_miniature =
-        p->log->model->workload.job_count > 1 && cost <= MOST_MINIATURE_EXCESS * scale * p->packets;
+    all->is_miniature = p->log->model->workload.job_count > 1 &&
+                        cost <= MOST_MINIATURE_EXCESS * scale * p->kinds.packets;
     bool is_affordable = rw_recovers_slowly(&p->log->model->network)
                              ? cost <= MOST_EXCESS * budget->packets
                              : all->is_miniature && cost <= 1.01 * budget->packets;
@@ -392,7 +290,8 @@ static bool show_everything(planner *p, rw_budget *budget) {
 static bool is_one_short_window(const planner *p) {
     const rw_window *window = p->windows->items;
     rw_time end = 0;
-    for (const kind *k = p->kinds.items; k < p->kinds.items + p->kinds.count; k++)
+    for (const rw_logged_kind *k = p->kinds.list.items;
+         k < p->kinds.list.items + p->kinds.list.count; k++)
         end = RW_MAX(end, k->until);
     return p->windows->count == 1 && !window->is_timed &&
            2 * (window->end - window->start) <= end - p->log->intervals.items->start;
@@ -442,11 +341,12 @@ static bool plan(planner *p) {
 }
 
 bool rw_choose_windows(const rw_log *log, rw_windows *windows) {
-    planner p = {log, windows, .runs = MOST_RUNS,
-                 .kind_of = RW_NEW(uint32_t, log->intervals.count)};
-    bool fits = p.kind_of && find_kinds(&p) && plan(&p);
-    free(p.kind_of);
-    free(p.kinds.items);
+    planner p = {log, windows, .runs = MOST_RUNS};
+    bool fits = rw_find_kinds(log, &p.kinds);
+    p.budget = fmin(fmax(SAMPLED_SHARE * p.kinds.packets, LEAST_BUDGET),
+                    log->is_unexposed ? UNEXPOSED_BUDGET : MOST_BUDGET);
+    fits = fits && plan(&p);
+    rw_kinds_free(&p.kinds);
     return fits;
 }
 
