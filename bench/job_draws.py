@@ -99,12 +99,13 @@ def draw_varied_job(rng: random.Random, kind: str, gpu: str, gpus: int, scale: f
         return {"pattern": "poisson", "cdf": rng.choice(["web-search", "hadoop"]), "load": rng.choice([0.1, 0.2, 0.3]),
                 "duration": f"{scale * 50000:.0f}us"}
     if kind == "pattern":
-        return {**rng.choice([{"pattern": "incast"}, {"pattern": "shift", "distance": rng.choice([8, 11])},
-                              {"pattern": "permutation"}]), "size": int(scale * 4096) << 16}
+        patterns: list[Settings] = [{"pattern": "incast"}, {"pattern": "shift", "distance": rng.choice([8, 11])},
+                                    {"pattern": "permutation"}]
+        return {**rng.choice(patterns), "size": int(scale * 4096) << 16}
     if kind == "step":
         step = {**draw_step(rng, min(gpus, 32), scale), "repeat": rng.choice([1, 3, 8])}
-        extra = rng.choice([{"schedule": "gpipe"}, {"overlap": {"data": False}}, {"recompute": "full"}, {}])
-        return {**step, **extra}
+        extras: list[Settings] = [{"schedule": "gpipe"}, {"overlap": {"data": False}}, {"recompute": "full"}, {}]
+        return {**step, **rng.choice(extras)}
     job = draw_collective(rng, gpu, scale)
     other = rng.choice([("broadcast", "auto"), ("reduce", "auto"), ("sendrecv", "auto"), ("allreduce", "hierarchical")])
     return {**job, "collective": other[0], "algorithm": other[1]} if rng.random() < 0.5 else job
