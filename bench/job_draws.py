@@ -2,7 +2,7 @@
 import random
 from collections.abc import Callable
 
-from scenarios import Settings, clos
+from scenarios import Outcome, Settings, clos
 
 NETWORKS: list[Settings] = [
     *({"stack": stack}
@@ -84,13 +84,14 @@ def draw_fault(rng: random.Random, group: str, time_us: float) -> Settings:
 
 def draw_varied_fabric(rng: random.Random) -> tuple[Settings, int]:
     """Also returns its GPUs."""
-    fabric, gpus = rng.choice([
+    fabrics: list[tuple[Settings, int]] = [
         ({"topology": "hpn", **clos(8, 4, rng.choice([1, 2]))}, 64),
         ({"topology": "dcn", **clos(8, 2, 2), "links_per_spine": 2, "hosts_per_pod": 4, "spine_uplinks": 8,
           "cores": 4}, 64),
         (clos(64, 4, rng.choice([2, 4]), hosts_per_pod=16, spine_uplinks=4, cores=4), 64),
         (clos(16, 4, 4, gpus_per_host=4, host_link="200Gbps", fabric_link="400Gbps"), 64),
-        (clos(32, 8, rng.choice([4, 8]), latency="2us"), 32)])
+        (clos(32, 8, rng.choice([4, 8]), latency="2us"), 32)]
+    fabric, gpus = rng.choice(fabrics)
     return {**fabric, "gpu": rng.choice(["H100", "A100", "ideal"])}, gpus
 
 
@@ -142,7 +143,7 @@ def network_of(number: int) -> Settings:
     return VARIED_CONTROLS[number // 3 % len(VARIED_CONTROLS)] if is_other else NETWORKS[number % len(NETWORKS)]
 
 
-def draw_scenario(number: int, run_flows: Callable[[Settings], Settings]) -> Settings:
+def draw_scenario(number: int, run_flows: Callable[[Settings], Outcome]) -> Settings:
     """The same draws are repeated with other sizes, until the flow engine counts about the wanted packets."""
     group, network, is_varied = group_of(number), network_of(number), number >= FIRST_VARIED
     scale, wanted = 1.0, VARIED_PACKETS if is_varied else LOSSY_PACKETS if group == "loss" else PACKETS
@@ -154,7 +155,7 @@ def draw_scenario(number: int, run_flows: Callable[[Settings], Settings]) -> Set
         kind = rng.choice(["collective", "collective", "step", "tenants"]) if group in ("fault", "loss") else group
         jobs = (draw_varied_jobs if is_varied else draw_jobs)(rng, kind, fabric["gpu"], gpus, scale)
         scenario: Settings = {"fabric": fabric, "network": network, "jobs": jobs}
-        result = run_flows(scenario)
+        result = run_flows(scenario).result
         factor = wanted / result["packets"]["data"]
         if 0.8 < factor < 1.25:
             break

@@ -60,7 +60,7 @@ def case_of(binary: str, number: int, cache: Path) -> Case:
     path = cache / f"{number}.json"
     if not path.exists():
         group = group_of(number)
-        scenario = draw_scenario(number, lambda drawn: simulate(binary, drawn, "flow").result)
+        scenario = draw_scenario(number, lambda drawn: simulate(binary, drawn, "flow"))
         packet_us, cpu_s = times_of(binary, scenario, "packet", seeds_of(group))
         nudged: Settings = {**scenario, "fabric": {**scenario["fabric"], **NUDGE}}
         nudged_us, _ = times_of(binary, nudged, "packet", seeds_of(group))
