@@ -68,9 +68,8 @@ bool rw_has_transient(const rw_sample_run *run, size_t member) {
     if (rw_is_ring(&call->schedule))
         return run->window->change > run->window->start &&
                packets->readings.count >= RW_READINGS / 3;
-    const rw_call *cut =
-        &run->sample.model.workload.calls.items[run->sample.members.items[member].index];
-    return rw_is_rooted(call->schedule.collective) && cut->schedule.size < call->schedule.size &&
+    return rw_is_rooted(call->schedule.collective) &&
+           rw_member_schedule(run, member)->size < call->schedule.size &&
            packets->readings.count >= LEAST_CHAIN_READINGS;
 }
 

@@ -32,7 +32,6 @@ typedef struct {
     rw_whole_run whole_run;
     uint32_t whole_train; /* If not 0, the final run is that one, with trains of this length. */
     rw_engine *last;      /* The final run. NULL until the samples have run. */
-    bool pauses;          /* The caller follows that run in steps. */
     atomic_bool is_interrupted;
 } hybrid_engine;
 
@@ -154,8 +153,9 @@ static bool has_only_arrivals(const rw_log *log) {
     return holds;
 }
 
-static rw_status write_log(hybrid_engine *e, rw_diag *diag) {
-    if (e->pauses || !has_only_arrivals(&e->log))
+/* A caller that follows the final run `in_steps` needs it to begin after the samples. */
+static rw_status write_log(hybrid_engine *e, bool in_steps, rw_diag *diag) {
+    if (in_steps || !has_only_arrivals(&e->log))
         return watch_flows(e, rw_log_hooks(&e->log), true, diag);
     e->share = LOGGED;
     RW_TRY(begin_final_run(e, rw_log_hooks(&e->log), diag));
@@ -175,12 +175,12 @@ static rw_status find_exposure(hybrid_engine *e, rw_diag *diag) {
 }
 
 /* Sets `whole_train`, or else chooses the windows. */
-static rw_status choose_method(hybrid_engine *e, rw_diag *diag) {
+static rw_status choose_method(hybrid_engine *e, bool in_steps, rw_diag *diag) {
     uint32_t train = rw_whole_run_train(&e->log, false);
     bool can_queue = train && rw_calls_can_queue(e->log.model);
     bool flaps = rw_may_need_every_packet(e->log.model);
     if (!can_queue || flaps) {
-        RW_TRY(write_log(e, diag));
+        RW_TRY(write_log(e, in_steps, diag));
         can_queue = rw_log_can_queue(&e->log);
     }
     train = flaps && e->log.has_timeouts ? 1 : train;
@@ -203,10 +203,10 @@ static rw_status choose_method(hybrid_engine *e, rw_diag *diag) {
     return RW_OK;
 }
 
-static rw_status prepare(hybrid_engine *e, rw_diag *diag) {
+static rw_status prepare(hybrid_engine *e, bool in_steps, rw_diag *diag) {
     if (!rw_log_init(&e->log, e->result->model))
         return rw_fail_memory(diag);
-    RW_TRY(choose_method(e, diag));
+    RW_TRY(choose_method(e, in_steps, diag));
     if (e->whole_train)
         return rw_whole_run_begin(&e->whole_run, e->whole_train, e->options, e->result, &e->last,
                                   diag);
@@ -245,10 +245,8 @@ static rw_status create(const rw_run_options *options, rw_result *result, rw_eng
 
 static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_diag *diag) {
     hybrid_engine *e = (hybrid_engine *)engine;
-    if (!e->last) {
-        e->pauses = limit != RW_NEVER || stop != RW_STOP_AT_LIMIT;
-        RW_TRY(prepare(e, diag));
-    }
+    if (!e->last)
+        RW_TRY(prepare(e, limit != RW_NEVER || stop != RW_STOP_AT_LIMIT, diag));
     RW_TRY(e->last->ops->run_until(e->last, limit, stop, diag));
     engine->now = e->last->now;
     engine->has_ended = e->last->has_ended;

@@ -84,8 +84,7 @@ static double drain_of(const rw_sample_run *run, size_t member, double sending, 
     if (!whole || !rw_is_paced(&whole->pacing) || rw_is_exchange(whole->schedule.collective))
         return 0;
     const rw_model *model = &run->sample.model;
-    const rw_schedule *cut =
-        &model->workload.calls.items[run->sample.members.items[member].index].schedule;
+    const rw_schedule *cut = rw_member_schedule(run, member);
     if (cut->steps >= whole->schedule.steps)
         return 0;
     bool has_window = model->network.transport.congestion->traits & RW_CC_ACK_CLOCKED;

@@ -67,6 +67,12 @@ static inline const rw_series_of_runs *rw_member_series(const rw_sample_run *run
     return rw_series_at(run->log, run->sample.members.items[member].interval);
 }
 
+/* A collective member's schedule, as the sample has shrunk it. */
+static inline const rw_schedule *rw_member_schedule(const rw_sample_run *run, size_t member) {
+    return &run->sample.model.workload.calls.items[run->sample.members.items[member].index]
+                .schedule;
+}
+
 static inline double rw_curve_done(const rw_curve *curve) {
     return curve->end != RW_NEVER  ? 1
            : curve->readings.count ? curve->readings.items[curve->readings.count - 1].done
