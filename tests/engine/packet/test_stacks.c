@@ -107,6 +107,26 @@ static void gse__keeps_order_and_holds_an_incast_at_its_sources(void **state) {
     assert_between(time_us(t) / (8 * wire_us(4000000, 100)), 1, 1.02);
 }
 
+/* While three send, each has a third of the port. */
+static void gse__shares_a_port_between_its_own_leaf_and_others(void **state) {
+    const trial *t = run(
+        "fabric: {hosts: 8, hosts_per_leaf: 4, " TIMING "}\nnetwork: {stack: gse, " PACKETS "}\n"
+        "jobs: [{flows: [{from: 1, to: 0, size: 20MB}, {from: 2, to: 0, size: 20MB}]},"
+        " {flows: [{from: 4, to: 0, size: 4MB}]}]");
+    assert_near((double)t->result.jobs[1].time / RW_US, 3 * wire_us(4000000, 100), 0.03);
+    assert_between(time_us(t) / wire_us(44000000, 100), 1, 1.01);
+}
+
+/* A turn of 40 containers of 1 MB takes 3.2 ms, and 16 timeouts of the gap 0.8 ms. The sender's
+ * slow cable adds to each of its requests. */
+static void gse__drops_nothing_while_a_source_waits_its_turn(void **state) {
+    const trial *t = run("fabric: {hosts: 48, hosts_per_leaf: 8, " TIMING
+                         "}\nnetwork: {stack: gse, container: {size: 1MB, timeout: 50us}, " PACKETS
+                         "}\njobs: [{pattern: incast, gpus: [0, 8-47], size: 2MB}]\n"
+                         "faults: [{link: [gpu8, leaf1], kind: slow, rate: 2Gbps}]");
+    assert_int_equal(t->result.counters[RW_DROPPED], 0);
+}
+
 /* Each leaf sends 8 x 56 MB over two uplinks of 50 GB/s, in packets of 4,194 bytes for 4,096. */
 static void gse__keeps_order_on_an_oversubscribed_fabric(void **state) {
     const trial *t = run("fabric: {hosts: 64, hosts_per_leaf: 8, spines: 2, gpu: ideal}\n"
@@ -222,6 +242,8 @@ RUN_TESTS(TEST(balancers__fill_a_fabric_that_ecmp_does_not), TEST(flowlet__moves
           TEST(telemetry__gives_max_min_fair_rates),
           TEST(telemetry_controls__hold_an_incast_with_a_short_queue),
           TEST(tenants__share_by_weight), TEST(gse__keeps_order_and_holds_an_incast_at_its_sources),
+          TEST(gse__shares_a_port_between_its_own_leaf_and_others),
+          TEST(gse__drops_nothing_while_a_source_waits_its_turn),
           TEST(gse__keeps_order_on_an_oversubscribed_fabric), TEST(credit__never_drops),
           TEST(hdrm__runs_at_line_rate), TEST(hierarchical__overlaps_nvlink_and_network),
           TEST(adaptive__heeds_its_neighbours_status), TEST(relay__is_taken_where_it_is_faster),

@@ -9,7 +9,7 @@
 #define SEQUENCE_MASK ((1U << RW_SEQUENCE_BITS) - 1)
 #define NIC_BITS 24
 
-/* A source that gets no grant repeats its request after each reorder timeout, and gives up after
+/* A source that gets no answer repeats its request after each reorder timeout, and gives up after
  * MAX_REQUESTS. A destination grants nothing while its port's queue is over
  * GRANT_STOP_CONTAINERS. */
 enum { MAX_REQUESTS = 16, GRANT_STOP_CONTAINERS = 4, PREFETCHED_PACKETS = 5 };
@@ -25,6 +25,7 @@ typedef struct {
     uint64_t fill;                              /* The bytes in the current container. */
     uint64_t arrived, requested, granted, sent; /* Cumulative bytes. */
     bool timer_armed;
+    bool is_local; /* Both NICs are on this leaf. */
 } source;
 
 /* A stream's state at its destination leaf. */
@@ -106,9 +107,23 @@ static uint32_t port_facing(const rw_switch_context *ctx, uint32_t nic) {
     return port < node->port_count ? port : RW_NONE;
 }
 
+static void receive_at_sink(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
+                            rw_time now);
+static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
+                           rw_time now);
+
 static void send_signal(const rw_switch_context *ctx, rw_packet packet, rw_time now) {
+    uint32_t out = port_facing(ctx, packet.to);
     ctx->worker->injected++;
-    rw_switch_forward(ctx, &packet, now);
+    if (out == RW_NONE)
+        rw_switch_forward(ctx, &packet, now);
+    else
+        receive_signal(ctx, out, &packet, now);
+}
+
+static bool has_long_queue(const rw_switch_context *ctx, uint32_t port, rw_time now) {
+    uint64_t unit = RW_MAX(ctx->switching->container_bytes, ctx->switching->packet);
+    return rw_switch_backlog(ctx, port, now) > GRANT_STOP_CONTAINERS * unit;
 }
 
 /* Held packets are in the worker's pool, and a ring lists their indices. All its other places,
@@ -171,11 +186,14 @@ static void send_in_container(const rw_switch_context *ctx, source *s, rw_packet
         s->container++;
         s->fill %= ctx->switching->container_bytes;
     }
-    rw_switch_forward(ctx, &packet, now);
+    if (s->is_local)
+        receive_at_sink(ctx, port_facing(ctx, s->to), &packet, now);
+    else
+        rw_switch_forward(ctx, &packet, now);
 }
 
-static void request(const rw_switch_context *ctx, source *s, rw_time now) {
-    s->requested = s->arrived;
+static void request(const rw_switch_context *ctx, source *s, uint64_t bytes, rw_time now) {
+    s->requested = bytes;
     send_signal(ctx,
                 (rw_packet){0,
                             s->port,
@@ -211,7 +229,7 @@ static void send_granted(const rw_switch_context *ctx, source *s, rw_time now) {
     uint64_t unrequested = s->arrived - s->requested;
     if (unrequested >= ctx->switching->container_bytes ||
         (unrequested && s->granted >= s->requested))
-        request(ctx, s, now);
+        request(ctx, s, s->arrived, now);
 }
 
 static void receive_from_host(const rw_switch_context *ctx, source *s, const rw_packet *packet,
@@ -227,14 +245,15 @@ static void receive_from_host(const rw_switch_context *ctx, source *s, const rw_
     send_granted(ctx, s, now);
     /* The end of a message may not fill a container, so its request goes at once. */
     if (packet->header.flags & RW_WANTS_ACK && s->requested < s->arrived)
-        request(ctx, s, now);
+        request(ctx, s, s->arrived, now);
 }
 
-/* Repeats a request that got no grant or, after too many, drops the packets that wait. */
+/* Repeats a request that got no grant or, after too many, drops the packets that wait. A busy
+ * destination answers only a count that it has had before, so later repeats ask for no more. */
 static void retry_request(const rw_switch_context *ctx, source *s, rw_time now) {
     s->timer_armed = false;
     if (s->waiting.count && ++s->unanswered_requests <= MAX_REQUESTS) {
-        request(ctx, s, now);
+        request(ctx, s, s->unanswered_requests > 1 ? s->requested : s->arrived, now);
         return;
     }
     for (s->unanswered_requests = 0; s->waiting.count;) {
@@ -279,7 +298,7 @@ static bool has_room(const rw_switch_context *ctx, uint32_t port, const sink *s,
     uint64_t unit = RW_MAX(ctx->switching->container_bytes, ctx->switching->packet);
     uint64_t beyond = window->outstanding - RW_MIN(unit, window->outstanding);
     if (sending_time(ctx, port, beyond) <= round_trip + round_trip / 2)
-        return rw_switch_backlog(ctx, port, now) <= GRANT_STOP_CONTAINERS * unit;
+        return !has_long_queue(ctx, port, now);
     rw_review_grants(window, MAX_REQUESTS * reorder_timeout(ctx, s->from, s->to), now);
     return false;
 }
@@ -293,7 +312,8 @@ static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
     sink *s = g->head;
     assert(s && s->awaits_grant && s->granted < s->requested);
     g->timer_armed = false;
-    if (has_room(ctx, port, s, now)) {
+    bool grants = has_room(ctx, port, s, now);
+    if (grants) {
         bytes = RW_MIN(bytes, s->requested - s->granted);
         s->granted += bytes;
         s->awaits_grant = false;
@@ -305,9 +325,10 @@ static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
         rw_grant_counts counts = s->account.counts;
         counts.expected = RW_MAX(counts.expected, s->granted - unsure);
         rw_set_grant_counts(&s->account, counts);
-        send_grant(ctx, s, now);
     }
     g->free_at = now + 1 + sending_time(ctx, port, bytes);
+    if (grants)
+        send_grant(ctx, s, now);
     if (g->head)
         set_timer(ctx, &g->timer_armed, g->free_at, GRANT, nic);
 }
@@ -418,6 +439,7 @@ static source *source_for(const rw_switch_context *ctx, host_port *at, uint32_t 
     if (s) {
         s->from = from;
         s->to = to;
+        s->is_local = port_facing(ctx, to) != RW_NONE;
     }
     return at->last_source = s;
 }
@@ -437,6 +459,13 @@ static sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_pack
     }
     s->port = packet->port;
     return s;
+}
+
+static void receive_at_sink(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
+                            rw_time now) {
+    sink *s = sink_for(ctx, port, packet);
+    if (s)
+        receive_from_fabric(ctx, s, packet, now);
 }
 
 /* `port` faces the NIC that the signal is addressed to. */
@@ -471,11 +500,25 @@ static __attribute__((noinline)) bool begin(rw_switch_node *node) {
     return ports;
 }
 
+/* Data between two NICs of one leaf needs grants only once its port is busy. Without them it would
+ * keep the queue so long that no other leaf got any. */
+static bool needs_local_grant(const rw_switch_context *ctx, uint32_t in, uint32_t out,
+                              const rw_packet *packet, rw_time now) {
+    if (!ctx->switching->grants || !ctx->node->gse)
+        return false;
+    const granter *g = &ctx->node->gse->ports[out].granter;
+    if (!g->head && !ctx->node->gse->packets)
+        return false;
+    const source *s = source_for(ctx, &ctx->node->gse->ports[in], packet->from, packet->to);
+    return s && (s->waiting.count || (g->head && has_long_queue(ctx, out, now)));
+}
+
 bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
     uint32_t in = packet->port - ctx->node->first_port, out = port_facing(ctx, packet->to);
     bool from_host = ctx->node->ports[in].tx.kind->faces_host;
     assert(rw_is_for_gse(packet));
-    if (from_host == (out != RW_NONE))
+    if (from_host ? out != RW_NONE && !needs_local_grant(ctx, in, out, packet, now)
+                  : out == RW_NONE)
         return false;
     if (!ctx->node->gse && !begin(ctx->node)) {
         ctx->worker->out_of_memory = true;
@@ -484,9 +527,8 @@ bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_ti
         if (s && rw_switch_admit(ctx, packet, now))
             receive_from_host(ctx, s, packet, now);
     } else if (packet->header.kind == RW_DATA) {
-        sink *s = sink_for(ctx, out, packet);
-        if (s && rw_switch_admit(ctx, packet, now))
-            receive_from_fabric(ctx, s, packet, now);
+        if (rw_switch_admit(ctx, packet, now))
+            receive_at_sink(ctx, out, packet, now);
     } else {
         receive_signal(ctx, out, packet, now);
     }

@@ -1,5 +1,5 @@
 /* What Global Scheduling Ethernet (GSE) adds to a leaf switch. A stream is the data from one NIC to
- * a NIC on another leaf. The source leaf numbers its packets and groups them into containers, each
+ * another. The source leaf numbers its packets and groups them into containers, each
  * of which takes one path. With grants (DGSQ), it holds them until the destination leaf grants
  * them. The destination leaf puts them back in order. */
 #ifndef RW_ENGINE_PACKET_SWITCH_GSE_H
