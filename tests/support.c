@@ -105,7 +105,7 @@ rw_transport transport_with(const char *format, ...) {
 }
 
 const trial *run_file(const char *path, uint32_t threads) {
-    return run_file_with(path, (rw_run_options){.threads = threads});
+    return run_file_with(path, (rw_run_options){.threads = threads, .always_samples = true});
 }
 
 const trial *run(const char *format, ...) {

@@ -240,14 +240,14 @@ bool rw_write_json(const rw_result *result, const rw_diag *diag, FILE *out) {
     rw_json_put(&root, "jobs", jobs);
     rw_json_put(&root, "packets", rw_json_counts(rw_counter_names, result->counters, RW_COUNTERS));
     rw_json_put(&root, "drops", rw_json_counts(rw_drop_names, result->drops, RW_DROP_REASONS));
-    if (!rw_has_packets(result))
+    if (!rw_has_packets(result) && !result->is_exact)
         rw_json_put(&root, "unmeasured", unmeasured_json());
     if (result->model->engine == RW_HYBRID_ENGINE)
         rw_json_put(&root, "hybrid",
                     json_pack("{s:o, s:i, s:i, s:o}", "packet_share",
                               rw_json_rounded(result->packet_share), "samples",
                               (int)result->samples, "train", (int)RW_MAX(result->train, 1),
-                              "estimated", unmeasured_json()));
+                              "estimated", result->is_exact ? json_array() : unmeasured_json()));
     rw_json_put(&root, "bottleneck", bottleneck_json(result));
     if (result->busiest_gpu != RW_NONE)
         rw_json_put(&root, "busiest_within_host",

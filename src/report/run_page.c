@@ -36,13 +36,14 @@ static json_t *setting_data(const rw_result *result) {
     const rw_network_settings *network = &result->model->network;
     bool has_domains = fabric->host.nvlink && fabric->nvlink_domain != fabric->host.gpus;
     return json_pack(
-        "{s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:[s, s, s, s], s:s}", "hosts", (int)fabric->hosts,
-        "gpus", (int)fabric->gpus, "domain", has_domains ? (int)fabric->nvlink_domain : 0,
-        "switches", (int)fabric->switches.count, "cables", (int)fabric->cables.count, "faults",
-        (int)result->model->faults.list.count, "stack", network->stack, "parts",
-        network->transport.balance->module.name, network->transport.congestion->module.name,
-        network->transport.recovery->module.name, rw_overflow_name(network->switching.overflow),
-        "engine", result->engine);
+        "{s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:[s, s, s, s], s:s, s:b}", "hosts",
+        (int)fabric->hosts, "gpus", (int)fabric->gpus, "domain",
+        has_domains ? (int)fabric->nvlink_domain : 0, "switches", (int)fabric->switches.count,
+        "cables", (int)fabric->cables.count, "faults", (int)result->model->faults.list.count,
+        "stack", network->stack, "parts", network->transport.balance->module.name,
+        network->transport.congestion->module.name, network->transport.recovery->module.name,
+        rw_overflow_name(network->switching.overflow), "engine", result->engine, "estimates",
+        result->model->engine == RW_HYBRID_ENGINE && !result->is_exact);
 }
 
 bool rw_write_run_page(const rw_result *result, const rw_diag *diag, FILE *out) {

@@ -300,6 +300,8 @@ static void write_packets(const rw_result *result, FILE *out) {
             counted(counters[RW_PAUSES], "pause", "s").text);
     if (result->model->engine == RW_HYBRID_ENGINE && !result->samples)
         fputs("            nothing contended, so no samples were run as packets\n", out);
+    else if (result->is_exact)
+        fputs("            none of these is an estimate: the whole workload ran as packets\n", out);
     else if (result->model->engine == RW_HYBRID_ENGINE)
         fprintf(out,
                 "            these are estimates, from %s that sent %.3g%% of the payload %s\n",

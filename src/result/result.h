@@ -150,6 +150,7 @@ typedef struct {
     uint32_t samples;
     double packet_share;
     uint32_t train;                 /* The most packets that were simulated as one. */
+    bool is_exact;                  /* The whole workload ran as single packets. */
     struct rw_recording *recording; /* Owned. NULL unless the options asked for it. */
     struct rw_run_verdict *verdict; /* Owned. NULL until rw_judge. */
 } rw_result;
@@ -214,6 +215,7 @@ typedef struct {
     rw_process_group *processes;
     /* For tests: the packet engine batches even little work, or runs each window in halves. */
     bool always_batches, always_halves;
+    bool always_samples; /* For tests: the hybrid engine samples even a small workload. */
 } rw_run_options;
 
 #endif

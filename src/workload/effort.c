@@ -4,7 +4,6 @@
 
 /* CPU seconds, in round figures from `make bench`. */
 #define BUDGET 60.0
-#define PACKET_COST 1.2e-6
 #define FLOW_COST 30e-6 /* On the hybrid engine. */
 #define MESSAGE_COST 0.25e-6
 #define LOCAL_CHUNK_COST 0.05e-6
@@ -20,7 +19,7 @@ static double cost_between(const estimate *e, uint32_t from, uint32_t to, double
                            double messages) {
     bool is_local = rw_local_rate(e->fabric, from, to);
     return messages * MESSAGE_COST + (is_local ? bytes / LOCAL_CHUNK * LOCAL_CHUNK_COST
-                                               : RW_MAX(bytes / e->mtu, messages) * PACKET_COST);
+                                               : RW_MAX(bytes / e->mtu, messages) * RW_PACKET_COST);
 }
 
 static bool add_volume(void *context, uint32_t from, rw_volume volume) {

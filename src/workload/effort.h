@@ -5,6 +5,8 @@
 
 #include "workload/workload.h"
 
+#define RW_PACKET_COST 1.2e-6 /* CPU seconds, in a round figure from `make bench`. */
+
 /* Whether the packet engine needs about a minute or less on one core. The estimate ignores the
  * stack, so that a comparison keeps to one engine. The calls must be planned. */
 bool rw_packets_are_affordable(const rw_workload *workload, uint32_t mtu);

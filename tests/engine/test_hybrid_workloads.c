@@ -15,6 +15,20 @@ static void a_repeated_chain__fills_once(void **state) {
     assert_near(time_on("flow", scenario), packets, 0.04);
 }
 
+/* With several rails, the root's neighbours are at both ends of the chains. */
+static void a_repeated_chain__overlaps_its_runs_as_packets_do(void **state) {
+    static const char *const hosts[] = {
+        "2", "3", "8", "8, nics_per_host: 1", "8, nics_per_host: 2", "8, nics_per_host: 4"};
+    for (size_t i = 0; i < RW_LENGTH(hosts); i++) {
+        char scenario[RW_MESSAGE_BYTES] = "";
+        rw_append(scenario, sizeof scenario,
+                  "fabric: {hosts: 8, gpus_per_host: %s}\nnetwork: {stack: uec, "
+                  "followed_messages: 0}\njobs: [{collective: reduce, size: 8MB, repeat: 20}]",
+                  hosts[i]);
+        assert_near(time_on("flow", scenario), time_on("packet", scenario), 0.08);
+    }
+}
+
 static void a_shrunken_chains_filling__is_not_scaled_up(void **state) {
     const char *scenario = DUAL_PLANE
         "network: {stack: eflops}\n"
@@ -50,6 +64,33 @@ static void a_slow_start__is_not_charged_to_every_operation(void **state) {
         "parallel: {tensor: 2}, microbatches: 4, sharding: zero1, tflops: 2000, placement: random, "
         "repeat: 8}]";
     assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.02);
+}
+
+/* The last has 8.4 million packets, and samples get at most 2 million of them. */
+static void a_workload_near_its_samples_cost__runs_whole(void **state) {
+    static const char *const jobs[] = {
+        "collective: alltoall, size: 32MB, repeat: 3",
+        "pattern: poisson, cdf: web-search, load: 0.3, duration: 5ms",
+        "collective: alltoall, size: 32MB, repeat: 35"};
+    for (size_t i = 0; i < RW_LENGTH(jobs); i++) {
+        static const char *const format =
+            "engine: %s\n" LONG_CABLES "network: {stack: uec}\njobs: [{%s}]";
+        bool is_small = i < 2;
+        rw_time packets = is_small ? run(format, "packet", jobs[i])->result.time : 0;
+        load(format, "hybrid", jobs[i]);
+        const rw_result *result = &run_file_with("s.yaml", (rw_run_options){.threads = 1})->result;
+        assert_int_equal(result->is_exact, is_small);
+        assert_true(is_small ? result->time == packets : result->packet_share < 0.3);
+    }
+}
+
+/* The budget ends each of several windows after a few steps of a ring. */
+static void a_rings_first_steps__are_not_taken_for_its_speed(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 32, hosts_per_leaf: 8, spines: 4}\nnetwork: {stack: uec}\n"
+        "jobs: [{model: {layers: 3, hidden: 2048, heads: 16, vocabulary: 8192, sequence: 1024}, "
+        "parallel: {tensor: 1}, microbatches: 1, sharding: fsdp, tflops: 400, placement: random}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.05);
 }
 
 /* A timeout of 67 ms spans several cycles of 15 ms, and none of 10 s. */
@@ -101,7 +142,7 @@ static void a_pause__changes_nothing_for_arrivals(void **state) {
                 "network: {stack: %s}\n"
                 "jobs: [{pattern: poisson, cdf: web-search, load: 0.3, duration: 50ms}]",
                 seed, seed % 2 ? "uec" : "roce");
-        rw_run_options options = {.threads = 1};
+        rw_run_options options = {.threads = 1, .always_samples = true};
         trial paused = {0};
         rw_engine *engine = NULL;
         assert_between(whole->result.packet_share, 0.1, 0.9);
@@ -120,10 +161,14 @@ static void a_pause__changes_nothing_for_arrivals(void **state) {
     }
 }
 
-RUN_TESTS(TEST(a_repeated_chain__fills_once), TEST(a_shrunken_chains_filling__is_not_scaled_up),
+RUN_TESTS(TEST(a_repeated_chain__fills_once),
+          TEST(a_repeated_chain__overlaps_its_runs_as_packets_do),
+          TEST(a_shrunken_chains_filling__is_not_scaled_up),
           TEST(ranks_with_paces_of_their_own__take_the_slowest),
           TEST(a_short_job__is_sampled_as_well_as_a_long_one),
           TEST(a_slow_start__is_not_charged_to_every_operation),
+          TEST(a_workload_near_its_samples_cost__runs_whole),
+          TEST(a_rings_first_steps__are_not_taken_for_its_speed),
           TEST(timeouts_that_outlast_a_flap__take_every_packet),
           TEST(prompt_routes__spare_sprayed_packets_a_timeout),
           TEST(a_repair__ends_a_samples_waits), TEST(a_pause__changes_nothing_for_arrivals))

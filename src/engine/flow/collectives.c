@@ -28,16 +28,30 @@ static void await_phase(rw_collectives *collectives, rw_call_state *state, rw_ti
                       (uint64_t)(state - collectives->calls));
 }
 
-/* How many of the batch's runs wait for their last bytes. The root of a library's chain that only
- * repeats begins the next run while the last one drains. The hybrid engine's samples show that
- * themselves. */
-static uint32_t draining_runs(const rw_collectives *collectives, const rw_call_state *state) {
+/* How much of a run's draining the next one waits for. The root of a library's chain that only
+ * repeats begins the next run at once. But its host's other GPUs are first in some rings and last
+ * in others. So of as many runs as there are rings only one gains, and none does once each ring
+ * enters and leaves the host by GPUs of its own. */
+static double awaited_drain(const rw_collectives *collectives, const rw_call_state *state) {
     const rw_call *call = state->call;
-    if (collectives->network->hooks || !rw_is_rooted(call->schedule.collective) ||
-        !rw_is_paced(&call->pacing) ||
+    const rw_group *group = call->schedule.group;
+    if ((collectives->network->hooks && !state->source.hooked.overlaps_runs) ||
+        !rw_is_rooted(call->schedule.collective) || !rw_is_paced(&call->pacing) ||
         collectives->runner->workload->jobs[call->job].kind != RW_COLLECTIVE_JOB)
-        return state->batch;
-    return state->runs + state->batch == call->runs;
+        return 1;
+    uint32_t rings = call->schedule.layout.rails;
+    assert(rings > 0);
+    if (group->hosts == 1 || group->hosts == group->ranks)
+        return 0;
+    return group->nics_shared || rings < 4 ? 1 - 1.0 / rings : 1;
+}
+
+/* For the batch of runs that has just been sent. A call's last run is awaited in full. */
+static rw_time drain_time(const rw_collectives *collectives, const rw_call_state *state,
+                          rw_time each) {
+    uint32_t last = state->runs + state->batch == state->call->runs;
+    return last * each +
+           (state->batch - last) * (rw_time)(awaited_drain(collectives, state) * (double)each);
 }
 
 static void on_done(void *owner, rw_traffic_source *source) {
@@ -46,12 +60,11 @@ static void on_done(void *owner, rw_traffic_source *source) {
     assert(state->phase < state->phase_count);
     rw_phase_state *done = &state->phases[state->phase++];
     rw_load_profile *profile = source->task.profile;
-    rw_time arrival = collectives->network->event_list.now +
-                      draining_runs(collectives, state) * profile->delivery_delay;
+    rw_time draining = drain_time(collectives, state, profile->delivery_delay);
+    rw_time arrival = collectives->network->event_list.now + draining;
     if (state->phase == state->phase_count)
         arrival += rw_network_end_operation(collectives->network, source,
-                                            arrival + state->batch * state->call->delay,
-                                            state->batch * profile->delivery_delay);
+                                            arrival + state->batch * state->call->delay, draining);
     done->last_end = arrival + profile->ack_delay;
     source->task.profile = NULL;
     if (state->runs + state->batch < state->call->runs &&

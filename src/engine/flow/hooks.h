@@ -22,6 +22,7 @@ typedef struct {
     double speedup;
     bool ignores_others; /* The efficiency scales its rate on an idle fabric, not its fair one. */
     bool is_spared;      /* It needs no timeout to go on, as soon as it has a live path. */
+    bool overlaps_runs;  /* A repeated chain's next run begins early, as it does without hooks. */
 } rw_flow_correction;
 
 typedef struct {
@@ -50,6 +51,7 @@ typedef struct {
     uint32_t number; /* RW_NONE without hooks. */
     uint32_t runs, phase, phases;
     rw_time lag;
+    bool overlaps_runs;
     rw_time busy; /* The time of its tasks, less the start of one that has not ended. */
     double solo_time, timeouts; /* Of the phases that have ended. */
 } rw_hooked;

@@ -127,6 +127,7 @@ static bool correct(rw_network *network, rw_traffic_source *source, bool *is_spa
     source->task.speedup = correction.speedup;
     source->task.ignores_others = correction.ignores_others;
     source->hooked.lag += correction.lag;
+    source->hooked.overlaps_runs = correction.overlaps_runs;
     source->failed = correction.stalls;
     network->busy -= correction.stalls;
     *is_spared = correction.is_spared;

@@ -221,7 +221,7 @@ static rw_measurement measurement_for(const rw_corrections *c, uint32_t index, u
         !(find(c, index, 0, false, &other) && !(has_own && other.is_brief)))
         return own;
     other.lag = 0;
-    other.correction.stalls = false;
+    other.correction.stalls = other.is_period = false;
     return other;
 }
 
@@ -289,6 +289,7 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
                             ? (rw_flow_correction){1, .stalls = found.correction.stalls,
                                                    .is_spared = found.correction.is_spared}
                             : found.correction;
+    state->correction.overlaps_runs = !found.is_period;
     state->ratio = found.ratio;
     c->has_stalled[series->job] |= found.correction.stalls;
     double lag =

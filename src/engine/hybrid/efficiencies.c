@@ -13,6 +13,8 @@
 #define LEAST_EFFICIENCY 1e-7
 /* One operation among others must beat an idle fabric's flows by this much to be believed. */
 #define LEAST_LONE_SPEEDUP 1.25
+/* A collective's speed counts in full once it has done this share. */
+#define TELLING_SHARE 0.8
 #define CLOSE_ENOUGH 0.01
 /* A round that closes less than this share of the difference is the last. Efficiencies that the
  * links' rates cap would otherwise grow in every round, to no effect. */
@@ -35,6 +37,15 @@ static double whole_efficiency(const rw_sample_run *run, size_t member) {
                 least_efficiency(run, member));
 }
 
+/* How far a speed counts against the flow engine's. A collective's slowest rank begins late and
+ * advances in whole steps, so the first few can show any speed at all. */
+static double credibility(const rw_sample_run *run, size_t member) {
+    if (!rw_member_series(run, member)->call || run->has_lost)
+        return 1;
+    double seen = fmin(rw_curve_done(&run->packets[member]) / TELLING_SHARE, 1);
+    return seen * seen;
+}
+
 /* From the middle reading to the last; or from the start, if it has stood still since then. */
 static double settled_efficiency(const rw_sample_run *run, size_t member) {
     const rw_curve *packets = &run->packets[member];
@@ -54,8 +65,10 @@ static double settled_efficiency(const rw_sample_run *run, size_t member) {
     if (last.done <= 0 || to == RW_NEVER || to <= from ||
         last.at - first.at < rw_round_trips(run->log, LEAST_ROUND_TRIPS))
         return 0;
-    return fmin(fmax((double)(to - from) / (double)(last.at - first.at), LEAST_EFFICIENCY),
-                RW_MOST_EFFICIENCY);
+    double seen = fmin(fmax((double)(to - from) / (double)(last.at - first.at), LEAST_EFFICIENCY),
+                       RW_MOST_EFFICIENCY);
+    double weight = credibility(run, member);
+    return weight * seen + (1 - weight);
 }
 
 /* A ring that meets a fault loses most at first, and its ranks advance together. A shrunken chain

@@ -198,29 +198,38 @@ static rw_status choose_method(hybrid_engine *e, bool in_steps, rw_diag *diag) {
         return rw_fail_memory(diag);
     if (has_trains && !e->log.is_unexposed && !rw_windows_settle(&e->windows))
         e->whole_train = rw_whole_run_train(&e->log, true);
+    if (!e->options->always_samples && rw_samples_save_little(&e->log, &e->windows))
+        e->whole_train = 1;
     if (e->whole_train)
         rw_windows_free(&e->windows);
     return RW_OK;
+}
+
+/* For a logged run that cannot be the final one after all. */
+static void discard_final_run(hybrid_engine *e) {
+    if (!e->last)
+        return;
+    rw_flow_engine.destroy(e->last);
+    rw_recording_free(e->result->recording);
+    e->last = NULL;
+    e->result->recording = NULL;
 }
 
 static rw_status prepare(hybrid_engine *e, bool in_steps, rw_diag *diag) {
     if (!rw_log_init(&e->log, e->result->model))
         return rw_fail_memory(diag);
     RW_TRY(choose_method(e, in_steps, diag));
-    if (e->whole_train)
+    if (e->whole_train) {
+        discard_final_run(e);
         return rw_whole_run_begin(&e->whole_run, e->whole_train, e->options, e->result, &e->last,
                                   diag);
+    }
     RW_TRY(take_samples(e, diag));
     if (!rw_corrections_init(&e->corrections, &e->log, e->findings, e->windows.count))
         return rw_fail_memory(diag);
     if (e->last && !e->is_interrupted && rw_correct_logged_run(&e->corrections))
         return RW_OK;
-    if (e->last) {
-        rw_flow_engine.destroy(e->last);
-        rw_recording_free(e->result->recording);
-        e->last = NULL;
-        e->result->recording = NULL;
-    }
+    discard_final_run(e);
     e->share_before = SAMPLED;
     e->share = 1 - SAMPLED;
     RW_TRY(begin_final_run(e, rw_correction_hooks(&e->corrections), diag));
@@ -284,6 +293,7 @@ static rw_status finish_whole_run(hybrid_engine *e, rw_diag *diag) {
     e->result->samples = 1;
     e->result->packet_share = 1;
     e->result->train = e->whole_train;
+    e->result->is_exact = e->whole_train == 1;
     return RW_OK;
 }
 

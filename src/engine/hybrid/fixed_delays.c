@@ -14,6 +14,8 @@ enum { LONG_ROUND_TRIPS = 256 };
 enum { RECURRING_SPELLS = 2, RECURRING_TIMEOUTS = 8 };
 /* A sample with fewer timeouts than this, seen or expected, is a worse guide than arithmetic. */
 enum { TELLING_TIMEOUTS = 4 };
+/* The most that an exchange's start and end are taken to cost. */
+enum { ENDS_ROUND_TRIPS = 16 };
 
 static const rw_interval *subject_of(const rw_sample_run *run, size_t member) {
     return &run->log->intervals.items[run->sample.members.items[member].subject];
@@ -76,12 +78,22 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
     return waits;
 }
 
+/* A shrunken exchange loses as much time as the real one while its controls find their rates, and
+ * while its last messages end. A sample cannot tell that from what grows with the size. */
+static double ends_of_exchange(const rw_sample_run *run, size_t member, double extra) {
+    const rw_call *whole = rw_member_series(run, member)->call;
+    bool is_shrunken = rw_member_schedule(run, member)->size < whole->schedule.size;
+    return is_shrunken ? fmin(extra / 2, (double)rw_round_trips(run->log, ENDS_ROUND_TRIPS)) : 0;
+}
+
 /* Where a link holds a library's channels back, they end about a step later as packets than as a
  * flow, and a tree's a round later for each of its levels. A control with a window slows a tree in
  * every round, which a few rounds cannot tell from that. */
 static double drain_of(const rw_sample_run *run, size_t member, double sending, double extra) {
     const rw_call *whole = rw_member_series(run, member)->call;
-    if (!whole || !rw_is_paced(&whole->pacing) || rw_is_exchange(whole->schedule.collective))
+    if (whole && rw_is_exchange(whole->schedule.collective))
+        return ends_of_exchange(run, member, extra);
+    if (!whole || !rw_is_paced(&whole->pacing))
         return 0;
     const rw_model *model = &run->sample.model;
     const rw_schedule *cut = rw_member_schedule(run, member);

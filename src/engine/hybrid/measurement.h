@@ -24,6 +24,7 @@ typedef struct {
     double ratio;
     double payload; /* What it sent in the sample, which weighs it against others. */
     bool is_whole;  /* It ran to its end. */
+    bool is_period; /* It gives the pace of runs in a row, with what they overlap. */
     bool is_brief;  /* It was cut short so early that any other is a better guide. */
     bool is_cold;   /* Its series had no earlier run in the sample. */
 } rw_measurement;

@@ -140,7 +140,7 @@ static bool has_waits(const rw_sample_run *run, size_t member) {
 
 rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
     const rw_member *members = run->sample.members.items;
-    rw_measurement m = {.ratio = 1, .is_whole = true};
+    rw_measurement m = {.ratio = 1, .is_whole = true, .is_period = true};
     rw_curve one = rw_flow_times(run, first);
     if (!rw_member_series(run, first)->call || members[first].is_partial || one.end == RW_NEVER ||
         has_waits(run, first))

@@ -16,6 +16,9 @@
 #define MOST_SECONDS 120.0
 #define MOST_SHARE 0.3
 #define MOST_FLAPPING_SECONDS 600.0 /* As single packets. */
+/* Samples are worth their error if the workload has this many times the packets that they may send.
+ */
+#define LEAST_SAVING 1.5
 
 /* A flap with a longer cycle than this many timeouts costs the same in each. */
 enum { FLAP_TIMEOUTS = 4 };
@@ -41,6 +44,16 @@ bool rw_may_need_every_packet(const rw_model *model) {
             model->faults.list.items[i].period < FLAP_TIMEOUTS * model->network.transport.timeout;
     return flaps && rw_packet_seconds(&model->workload, model->network.transport.mtu,
                                       MOST_FLAPPING_SECONDS) <= MOST_FLAPPING_SECONDS;
+}
+
+bool rw_samples_save_little(const rw_log *log, const rw_windows *windows) {
+    double seconds = 0;
+    for (const rw_window *w = windows->items; w < windows->items + windows->count; w++)
+        seconds +=
+            w->packets == UINT64_MAX ? 0 : LEAST_SAVING * RW_PACKET_COST * (double)w->packets;
+    return seconds > 0 && !log->loses_at_random && !rw_allows_trains(&log->trains) &&
+           rw_packet_seconds(&log->model->workload, log->model->network.transport.mtu, seconds) <=
+               seconds;
 }
 
 static void *copy_into(rw_arena *arena, const void *items, size_t bytes) {

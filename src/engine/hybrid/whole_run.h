@@ -4,7 +4,7 @@
 #ifndef RW_ENGINE_HYBRID_WHOLE_RUN_H
 #define RW_ENGINE_HYBRID_WHOLE_RUN_H
 
-#include "engine/hybrid/log.h"
+#include "engine/hybrid/windows.h"
 
 typedef struct {
     rw_model model; /* A copy for the packet engine. It owns only what is in the arena. */
@@ -18,6 +18,9 @@ uint32_t rw_whole_run_train(const rw_log *log, bool is_exposed);
 /* Whether a cable flaps, and the workload could run whole as single packets. It must if the log
  * `has_timeouts`: each moves a job to another point of the flap's cycle, which decides the next. */
 bool rw_may_need_every_packet(const rw_model *model);
+/* Whether single packets would cost little more for the whole workload than for these windows.
+ * Random loss is still sampled, since that gives rare timeouts their expected cost. */
+bool rw_samples_save_little(const rw_log *log, const rw_windows *windows);
 /* Starts the packet engine. `result` has the run's model until rw_whole_run_end, and the run must
  * not move. */
 rw_status rw_whole_run_begin(rw_whole_run *run, uint32_t train, const rw_run_options *options,

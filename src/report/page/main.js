@@ -18,7 +18,7 @@ function settingNote({ setting, packets }) {
   const traffic = counts.filter(([key]) => packets[key]).map(([key, word]) => `, ${digits(packets[key])} ${word}`);
   // The flow engine has no packets to count.
   const sent = setting.engine === "flow" ? "" : ` ${counted(packets.data, "packet")} sent${traffic.join("")}.`;
-  const estimated = setting.engine === "hybrid" ? " Queues, marks, pauses and drops are estimates from samples." : "";
+  const estimated = setting.estimates ? " Queues, marks, pauses and drops are estimates from samples." : "";
   return note(
     `${parts.join(", ")}. ${setting.stack} (${setting.parts.join(", ")}) on the ${setting.engine} engine.${sent}${estimated}`,
   );

@@ -204,6 +204,7 @@ interface Run {
     stack: string;
     parts: string[];
     engine: string;
+    estimates: boolean;
   };
   packets: Record<string, number>;
   jobs: Job[];
