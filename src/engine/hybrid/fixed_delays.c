@@ -79,11 +79,14 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
 }
 
 /* A shrunken exchange loses as much time as the real one while its controls find their rates, and
- * while its last messages end. A sample cannot tell that from what grows with the size. */
+ * while its last messages end. A sample cannot tell that from what grows with the size. Runs in a
+ * row hide both, so a period has no such part. */
 static double ends_of_exchange(const rw_sample_run *run, size_t member, double extra) {
     const rw_call *whole = rw_member_series(run, member)->call;
-    bool is_shrunken = rw_member_schedule(run, member)->size < whole->schedule.size;
-    return is_shrunken ? fmin(extra / 2, (double)rw_round_trips(run->log, ENDS_ROUND_TRIPS)) : 0;
+    if (!whole || !rw_is_exchange(whole->schedule.collective) || extra <= 0 ||
+        rw_member_schedule(run, member)->size >= whole->schedule.size)
+        return 0;
+    return fmin(extra / 2, (double)rw_round_trips(run->log, ENDS_ROUND_TRIPS));
 }
 
 /* Where a link holds a library's channels back, they end about a step later as packets than as a
@@ -91,9 +94,7 @@ static double ends_of_exchange(const rw_sample_run *run, size_t member, double e
  * every round, which a few rounds cannot tell from that. */
 static double drain_of(const rw_sample_run *run, size_t member, double sending, double extra) {
     const rw_call *whole = rw_member_series(run, member)->call;
-    if (whole && rw_is_exchange(whole->schedule.collective))
-        return ends_of_exchange(run, member, extra);
-    if (!whole || !rw_is_paced(&whole->pacing))
+    if (!whole || !rw_is_paced(&whole->pacing) || rw_is_exchange(whole->schedule.collective))
         return 0;
     const rw_model *model = &run->sample.model;
     const rw_schedule *cut = rw_member_schedule(run, member);
@@ -140,8 +141,9 @@ bool rw_find_fixed_delays(rw_sample_run *run) {
         rw_curve *packets = &run->packets[i], flows = rw_flow_times(run, i);
         rw_waits waits = rw_waits_of(run, i);
         packets->waited = waits.recur ? 0 : waits.time;
-        packets->fixed = rw_fixed_part_of(run, i, &flows, 1,
-                                          rw_scalable_time(packets) - rw_scalable_time(&flows));
+        double extra = rw_scalable_time(packets) - rw_scalable_time(&flows);
+        packets->fixed =
+            rw_fixed_part_of(run, i, &flows, 1, extra) + ends_of_exchange(run, i, extra);
         run->corrections[i].is_spared =
             flows.waited > 2 * waits.time && 4 * flows.waited > flows.sending;
         spares |= run->corrections[i].is_spared;
