@@ -381,6 +381,9 @@ void rw_sender_prefetch(const rw_sender *sender, rw_line_list *list) {
     rw_prefetch_object_later(list, piece_at(sender, sender->sending), sizeof(queued_piece));
     for (uint32_t i = 0; i < RW_MIN(sender->sending, 2); i++)
         rw_prefetch_object_later(list, piece_at(sender, i), sizeof(queued_piece));
+    if (sender->pieces.count > sender->sending + 1) /* The next one to be posted follows it. */
+        rw_prefetch_object_later(list, piece_at(sender, sender->pieces.count - 1),
+                                 sizeof(queued_piece));
     for (uint32_t line = 0; line < LINES_AHEAD; line++) {
         prefetch_sent_packet(sender, sender->sent_packets.count + line * PACKETS_PER_LINE, list);
         prefetch_sent_packet(sender, line * PACKETS_PER_LINE, list);

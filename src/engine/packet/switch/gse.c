@@ -38,7 +38,7 @@ typedef struct sink {
     uint64_t requested, granted;
     rw_grant_account account;
     struct sink *next_awaiting;
-    bool awaits_grant, timer_armed;
+    bool awaits_grant, timer_armed, is_local;
 } sink;
 
 /* Grants one destination port to its sinks, round robin. */
@@ -107,18 +107,15 @@ static uint32_t port_facing(const rw_switch_context *ctx, uint32_t nic) {
     return port < node->port_count ? port : RW_NONE;
 }
 
-static void receive_at_sink(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
-                            rw_time now);
-static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
-                           rw_time now);
+static void deliver_locally(const rw_switch_context *ctx, const rw_packet *packet, rw_time now);
 
-static void send_signal(const rw_switch_context *ctx, rw_packet packet, rw_time now) {
-    uint32_t out = port_facing(ctx, packet.to);
+static inline void send_signal(const rw_switch_context *ctx, bool is_local, rw_packet packet,
+                               rw_time now) {
     ctx->worker->injected++;
-    if (out == RW_NONE)
-        rw_switch_forward(ctx, &packet, now);
+    if (is_local)
+        deliver_locally(ctx, &packet, now);
     else
-        receive_signal(ctx, out, &packet, now);
+        rw_switch_forward(ctx, &packet, now);
 }
 
 static bool has_long_queue(const rw_switch_context *ctx, uint32_t port, rw_time now) {
@@ -187,14 +184,14 @@ static void send_in_container(const rw_switch_context *ctx, source *s, rw_packet
         s->fill %= ctx->switching->container_bytes;
     }
     if (s->is_local)
-        receive_at_sink(ctx, port_facing(ctx, s->to), &packet, now);
+        deliver_locally(ctx, &packet, now);
     else
         rw_switch_forward(ctx, &packet, now);
 }
 
 static void request(const rw_switch_context *ctx, source *s, uint64_t bytes, rw_time now) {
     s->requested = bytes;
-    send_signal(ctx,
+    send_signal(ctx, s->is_local,
                 (rw_packet){0,
                             s->port,
                             s->from,
@@ -268,7 +265,7 @@ static void retry_request(const rw_switch_context *ctx, source *s, rw_time now) 
 /* The destination leaf. */
 
 static void send_grant(const rw_switch_context *ctx, const sink *s, rw_time now) {
-    send_signal(ctx,
+    send_signal(ctx, s->is_local,
                 (rw_packet){0,
                             s->port,
                             s->to,
@@ -453,19 +450,13 @@ static sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_pack
             return NULL;
         s->from = packet->from;
         s->to = packet->to;
+        s->is_local = port_facing(ctx, s->from) != RW_NONE;
         s->account.window = &ctx->node->gse->ports[port].granter.window;
         const rw_destination *to = &ctx->worker->model->routes.destinations[s->to];
         s->egress = to->last_hop[0] == RW_NONE ? RW_NONE : port;
     }
     s->port = packet->port;
     return s;
-}
-
-static void receive_at_sink(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
-                            rw_time now) {
-    sink *s = sink_for(ctx, port, packet);
-    if (s)
-        receive_from_fabric(ctx, s, packet, now);
 }
 
 /* `port` faces the NIC that the signal is addressed to. */
@@ -487,6 +478,19 @@ static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw
     send_granted(ctx, s, now);
 }
 
+/* Hands data or a signal to the other end of a stream within this leaf. */
+static __attribute__((cold, noinline)) void deliver_locally(const rw_switch_context *ctx,
+                                                            const rw_packet *packet, rw_time now) {
+    uint32_t port = port_facing(ctx, packet->to);
+    if (packet->header.kind != RW_DATA) {
+        receive_signal(ctx, port, packet, now);
+        return;
+    }
+    sink *s = sink_for(ctx, port, packet);
+    if (s)
+        receive_from_fabric(ctx, s, packet, now);
+}
+
 static __attribute__((noinline)) bool begin(rw_switch_node *node) {
     node->gse = RW_NEW(rw_gse, 1);
     host_port *ports = node->gse ? RW_NEW(host_port, node->port_count) : NULL;
@@ -502,23 +506,22 @@ static __attribute__((noinline)) bool begin(rw_switch_node *node) {
 
 /* Data between two NICs of one leaf needs grants only once its port is busy. Without them it would
  * keep the queue so long that no other leaf got any. */
-static bool needs_local_grant(const rw_switch_context *ctx, uint32_t in, uint32_t out,
-                              const rw_packet *packet, rw_time now) {
+static __attribute__((noinline)) bool needs_local_grant(const rw_switch_context *ctx, uint32_t out,
+                                                        const rw_packet *packet, rw_time now) {
     if (!ctx->switching->grants || !ctx->node->gse)
         return false;
-    const granter *g = &ctx->node->gse->ports[out].granter;
-    if (!g->head && !ctx->node->gse->packets)
-        return false;
-    const source *s = source_for(ctx, &ctx->node->gse->ports[in], packet->from, packet->to);
-    return s && (s->waiting.count || (g->head && has_long_queue(ctx, out, now)));
+    if (ctx->node->gse->ports[out].granter.head && has_long_queue(ctx, out, now))
+        return true;
+    const rw_map_entry *held =
+        rw_map_find(&ctx->node->gse->sources, stream_key(packet->from, packet->to));
+    return held && ((const source *)held->pointer)->waiting.count;
 }
 
 bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
     uint32_t in = packet->port - ctx->node->first_port, out = port_facing(ctx, packet->to);
     bool from_host = ctx->node->ports[in].tx.kind->faces_host;
     assert(rw_is_for_gse(packet));
-    if (from_host ? out != RW_NONE && !needs_local_grant(ctx, in, out, packet, now)
-                  : out == RW_NONE)
+    if (from_host ? out != RW_NONE && !needs_local_grant(ctx, out, packet, now) : out == RW_NONE)
         return false;
     if (!ctx->node->gse && !begin(ctx->node)) {
         ctx->worker->out_of_memory = true;
@@ -527,8 +530,9 @@ bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_ti
         if (s && rw_switch_admit(ctx, packet, now))
             receive_from_host(ctx, s, packet, now);
     } else if (packet->header.kind == RW_DATA) {
-        if (rw_switch_admit(ctx, packet, now))
-            receive_at_sink(ctx, out, packet, now);
+        sink *s = sink_for(ctx, out, packet);
+        if (s && rw_switch_admit(ctx, packet, now))
+            receive_from_fabric(ctx, s, packet, now);
     } else {
         receive_signal(ctx, out, packet, now);
     }
