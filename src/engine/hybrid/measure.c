@@ -60,13 +60,17 @@ static bool measure_member(const rw_sample_run *run, size_t index, rw_measuremen
 
 static bool list_series(const rw_sample_run *run, size_t member, rw_measurement periodic,
                         rw_findings *findings) {
+    const rw_interval *first =
+        &run->log->intervals.items[run->sample.members.items[member].interval];
     do {
         const rw_member *own = &run->sample.members.items[member];
         rw_measurement m = {own->subject, .ratio = 1, .payload = rw_payload_sent(run, member),
                             .is_cold = own->is_first};
         bool is_measured = measure_member(run, member, &m);
         findings->payload += m.payload;
-        if (periodic.correction.efficiency > 0 && !m.correction.stalls) {
+        const rw_interval *logged = &run->log->intervals.items[own->interval];
+        bool is_alike = rw_last_alike(logged->duration, first->duration);
+        if (periodic.correction.efficiency > 0 && !m.correction.stalls && is_alike) {
             m = periodic;
             m.interval = own->subject;
             m.payload = own->payload;

@@ -57,7 +57,7 @@ static pace pace_of(const rw_sample_run *run, size_t first, followed_rank rank, 
 typedef struct {
     size_t last; /* Member. */
     double runs;
-    double gap; /* The mean time between two. */
+    double gap; /* The mean time between two, of those that began as packets. */
     /* The last member that ended as packets with all before it, and the runs up to there. */
     size_t ended;
     double ended_runs;
@@ -68,10 +68,31 @@ static bool have_one_size(const rw_member *a, const rw_member *b) {
     return fabs(b->payload / b->runs / (a->payload / a->runs) - 1) < 0.02;
 }
 
+/* From a member's end to the start of the next of its series, as flows. That can be far from the
+ * log's, if the next waits for operations that shrank less. */
+static double gap_after(const rw_sample_run *run, size_t member) {
+    const rw_member *members = run->sample.members.items, *next = &members[members[member].next];
+    const rw_interval *intervals = run->log->intervals.items;
+    rw_time end = rw_flow_times(run, member).end,
+            start = rw_flow_times(run, members[member].next).start;
+    if (end != RW_NEVER && start != RW_NEVER)
+        return (double)(start - end);
+    return next->time_scale *
+           (double)(intervals[next->interval].start - intervals[members[member].interval].end);
+}
+
+/* As far as the sample's flows have shown. A run that does not has other company. */
+static bool lasts_as_first(const rw_sample_run *run, size_t member, double time) {
+    rw_curve flows = rw_flow_times(run, member);
+    double own = (double)(flows.end - flows.start) / run->sample.members.items[member].runs;
+    return flows.end == RW_NEVER || rw_last_alike(own, time);
+}
+
 static close_runs find_close_runs(const rw_sample_run *run, size_t first, double time) {
     const rw_member *members = run->sample.members.items;
     const rw_interval *intervals = run->log->intervals.items;
     close_runs found = {.last = first};
+    double gaps = 0;
     for (size_t i = first;; found.last = i = members[i].next) {
         if (found.ended_runs == found.runs && run->packets[i].end != RW_NEVER) {
             found.ended = i;
@@ -80,14 +101,19 @@ static close_runs find_close_runs(const rw_sample_run *run, size_t first, double
         found.runs += members[i].runs;
         const rw_interval *before = &intervals[members[i].interval],
                           *after = &intervals[members[members[i].next].interval];
-        double gap = members[members[i].next].time_scale * (double)(after->start - before->end);
+        double gap = gap_after(run, i);
         if (!members[i].next || gap > time / 2 || after->faults != before->faults ||
             !have_one_size(&members[i], &members[members[i].next]) ||
-            fabsf(after->duration / before->duration - 1) > 0.25F)
+            !lasts_as_first(run, members[i].next, time) ||
+            !rw_last_alike(after->duration, before->duration))
             break;
-        found.gap += gap;
+        const rw_curve *next = &run->packets[members[i].next];
+        if (!gaps || next->end != RW_NEVER || next->readings.count) {
+            found.gap += gap;
+            gaps = found.runs;
+        }
     }
-    found.gap /= fmax(found.runs - 1, 1);
+    found.gap /= fmax(gaps, 1);
     return found;
 }
 

@@ -10,4 +10,9 @@
  * they have no such period. The sample's last run on flows must have been uncorrected. */
 rw_measurement rw_measure_period(const rw_sample_run *run, size_t first);
 
+/* Whether two runs of a series can have one period. */
+static inline bool rw_last_alike(double duration, double other) {
+    return fabs(duration / other - 1) <= 0.25;
+}
+
 #endif
