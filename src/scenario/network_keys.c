@@ -236,7 +236,8 @@ static const rw_key fixed_keys[] = {
     {"container.timeout", RW_KEY_TIME, AT(switching.reorder_timeout), RW_NS, RW_SECOND,
      .derived = "50us and a round trip", .needs = CONTAINERS,
      .help = "With balance: container, how long the receiver's leaf waits for a missing packet "
-             "before it forwards the later ones"},
+             "before it forwards the later ones. The default grows by a buffer's time on a cable "
+             "that a fault has slowed"},
     {"adaptive.step", RW_KEY_SIZE, AT(switching.adaptive_step), 1, MOST_BYTES,
      .derived = "5% of a bandwidth-delay product", .needs = GRADES,
      .help = "Adaptive routing compares queues by coarse grades. A queue below this depth has "

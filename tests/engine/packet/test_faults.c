@@ -134,6 +134,18 @@ static void gse__gives_up_many_gaps_in_one_timeout(void **state) {
     assert_between(time_us(t), wire_us(4096000, 100), wire_us(4096000, 100) + 60 + 4 * 50);
 }
 
+/* Each of two leaves sends leaf0 4 x 4 MB, a quarter of it through the slow cable. */
+static void gse__keeps_order_behind_a_slow_cable(void **state) {
+    static const char *const format =
+        "fabric: {hosts: 12, hosts_per_leaf: 4, spines: 4, " TIMING
+        "}\nnetwork: {stack: gse, " PACKETS "%s}\njobs: [{collective: alltoall, size: 12MB}]\n"
+        "faults: [{link: [leaf0, spine0], kind: slow, rate: 10Gbps}]";
+    assert_true(run(format, ", container: {timeout: 50us}")->result.counters[RW_REORDERED] > 0);
+    const trial *t = run(format, "");
+    assert_int_equal(t->result.counters[RW_REORDERED] + t->result.counters[RW_RETRANSMITTED], 0);
+    assert_between(time_us(t) / wire_us(8000000, 10), 0.7, 1.05);
+}
+
 static void bad_fault__is_refused_and_a_late_one_warns(void **state) {
     static const char *const cases[][2] = {
         {"switch: spine7, kind: down", "no device 'spine7'"},
@@ -171,5 +183,5 @@ RUN_TESTS(TEST(lost_tail__is_found_by_a_probe_on_a_lossless_fabric),
           TEST(link_retry__hides_loss_from_go_back_n),
           TEST(multipath__leaves_a_black_hole_by_itself),
           TEST(multipath__leaves_a_black_holed_port_of_the_nic), TEST(one_timeout__shuns_no_port),
-          TEST(gse__gives_up_many_gaps_in_one_timeout),
+          TEST(gse__gives_up_many_gaps_in_one_timeout), TEST(gse__keeps_order_behind_a_slow_cable),
           TEST(bad_fault__is_refused_and_a_late_one_warns))

@@ -412,19 +412,38 @@ static rw_time gap_seen_at(const rw_switch_context *ctx, const sink *s) {
     return rw_queued_at(ctx->worker, index_at(&s->early, place))->since;
 }
 
+/* How long a gap may stay open. The default outlasts a whole buffer's draining through a slow
+ * cable, since a fabric that loses nothing must keep the order. */
+static rw_time gap_timeout(const rw_switch_context *ctx, const sink *s, rw_time now) {
+    const rw_model *model = ctx->worker->model;
+    const rw_faults *faults = &model->faults;
+    rw_time draining = 0;
+    for (const rw_fault *f = faults->list.items; f < faults->list.items + faults->list.count; f++) {
+        bool is_in_fabric =
+            f->devices[0] >= model->fabric.nics && f->devices[1] >= model->fabric.nics;
+        if (f->kind != RW_SLOW || !is_in_fabric || now < f->at)
+            continue;
+        rw_time time = (rw_time)rw_transfer_ps((double)ctx->node->buffer.shared, (double)f->rate);
+        draining = now - time < f->until ? RW_MAX(draining, time) : draining;
+    }
+    bool waits = draining && !rw_is_stated(&model->network, "container.timeout");
+    return reorder_timeout(ctx, s->from, s->to) + (waits ? draining : 0);
+}
+
 /* Gives up on gaps that have been open for the reorder timeout. A later gap has been open all along
  * too, so its time counts from the arrival of the first packet behind it. */
 static void skip_gap(const rw_switch_context *ctx, sink *s, rw_time now) {
+    rw_time timeout = gap_timeout(ctx, s, now);
     s->timer_armed = false;
-    while (s->early.count && now - s->waiting_since >= reorder_timeout(ctx, s->from, s->to)) {
+    while (s->early.count && now - s->waiting_since >= timeout) {
         while (!index_at(&s->early, 0))
             step_past(s, ctx->switching->packet, false);
         release_in_order(ctx, s, now);
         s->waiting_since = s->early.count ? gap_seen_at(ctx, s) : now;
     }
     if (s->early.count)
-        set_timer(ctx, &s->timer_armed, s->waiting_since + reorder_timeout(ctx, s->from, s->to),
-                  SKIP_GAP, stream_key(s->from, s->to));
+        set_timer(ctx, &s->timer_armed, s->waiting_since + timeout, SKIP_GAP,
+                  stream_key(s->from, s->to));
     rw_ring_shrink(&s->early);
 }
 
