@@ -26,6 +26,12 @@ VARIED_GROUPS = ("arrivals", "collective", "fault", "pattern", "tenants", "step"
                  "collective")
 VARIED_PACKETS = 16e6
 
+# Jobs from this number on are of a size for which `auto` takes the hybrid engine.
+FIRST_LARGE = 6000
+LARGE_STACKS = ("uec", "spectrum-x", "infiniband", "mrc", "uec")
+LARGE_GROUPS = ("step", "collective", "step", "tenants")
+LARGE_PACKETS = 300e6
+
 
 def draw_fabric(rng: random.Random) -> tuple[Settings, int]:
     """Also returns its GPUs."""
@@ -35,6 +41,12 @@ def draw_fabric(rng: random.Random) -> tuple[Settings, int]:
         return {"topology": "spectrum-x", "gpu": gpu, **clos(hosts, 4, rng.choice([2, 4]))}, 8 * hosts
     hosts = rng.choice([32, 64, 128])
     return clos(hosts, 8, rng.choice([2, 4, 8]), gpu=gpu), hosts
+
+
+def draw_large_fabric(rng: random.Random) -> tuple[Settings, int]:
+    """Also returns its GPUs."""
+    hosts = rng.choice([64, 128])
+    return {"topology": "spectrum-x", "gpu": "H100", **clos(hosts, 16, rng.choice([8, 16]))}, 8 * hosts
 
 
 def draw_collective(rng: random.Random, gpu: str, scale: float) -> Settings:
@@ -133,23 +145,36 @@ def draw_varied_fault(rng: random.Random, time_us: float) -> Settings:
 
 
 def group_of(number: int) -> str:
+    if number >= FIRST_LARGE:
+        return LARGE_GROUPS[number % len(LARGE_GROUPS)]
     groups = VARIED_GROUPS if number >= FIRST_VARIED else GROUPS
     return groups[number // len(NETWORKS) % len(groups)]
 
 
 def network_of(number: int) -> Settings:
     """A third of the varied jobs have a control that is not their stack's."""
+    if number >= FIRST_LARGE:
+        return {"stack": LARGE_STACKS[number % len(LARGE_STACKS)]}
     is_other = number >= FIRST_VARIED and number % 3 == 0
     return VARIED_CONTROLS[number // 3 % len(VARIED_CONTROLS)] if is_other else NETWORKS[number % len(NETWORKS)]
 
 
+def family_of(number: int) -> tuple[Callable[[random.Random], tuple[Settings, int]], float]:
+    """What draws the job's fabric, and about how many packets it has."""
+    if number >= FIRST_LARGE:
+        return draw_large_fabric, LARGE_PACKETS
+    if number >= FIRST_VARIED:
+        return draw_varied_fabric, VARIED_PACKETS
+    return draw_fabric, LOSSY_PACKETS if group_of(number) == "loss" else PACKETS
+
+
 def draw_scenario(number: int, run_flows: Callable[[Settings], Outcome]) -> Settings:
     """The same draws are repeated with other sizes, until the flow engine counts about the wanted packets."""
-    group, network, is_varied = group_of(number), network_of(number), number >= FIRST_VARIED
-    scale, wanted = 1.0, VARIED_PACKETS if is_varied else LOSSY_PACKETS if group == "loss" else PACKETS
+    group, network, is_varied = group_of(number), network_of(number), FIRST_VARIED <= number < FIRST_LARGE
+    scale, (draw, wanted) = 1.0, family_of(number)
     for _ in range(4):
         rng = random.Random(number)
-        fabric, gpus = (draw_varied_fabric if is_varied else draw_fabric)(rng)
+        fabric, gpus = draw(rng)
         if network["stack"] == "gse" and fabric.get("topology") == "dcn":  # GSE needs one port in each plane.
             fabric["ports_per_nic"] = 1
         kind = rng.choice(["collective", "collective", "step", "tenants"]) if group in ("fault", "loss") else group

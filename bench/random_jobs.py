@@ -1,6 +1,6 @@
 """usage: random_jobs.py RAILWEAVE [--first N] [--count N] [--cache FOLDER]
-The hybrid engine's error on jobs drawn at random, which nobody chose to suit it. A job's number is its seed, and
-those from 2000 on are more varied.
+The hybrid engine's error on jobs drawn at random, which nobody chose to suit it. A job's number is its seed.
+Those from 2000 on are more varied, and those from 6000 on larger.
 The cache keeps each scenario and its times as packets, which take nearly all of the benchmark's time."""
 import argparse
 import json
@@ -12,7 +12,7 @@ from os import cpu_count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from job_draws import LOSSY_SEEDS, draw_scenario, group_of
+from job_draws import FIRST_LARGE, LOSSY_SEEDS, draw_scenario, group_of
 from scenarios import Outcome, Settings, run
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -24,7 +24,7 @@ class Case:
     group: str
     scenario: Settings
     packet_us: list[float]  # By job; 0 for one that stalled.
-    nudged_us: list[float]
+    nudged_us: list[float]  # Empty for a large job.
     flow_us: list[float]
     packet_cpu_s: float
 
@@ -63,7 +63,7 @@ def case_of(binary: str, number: int, cache: Path) -> Case:
         scenario = draw_scenario(number, lambda drawn: simulate(binary, drawn, "flow"))
         packet_us, cpu_s = times_of(binary, scenario, "packet", seeds_of(group))
         nudged: Settings = {**scenario, "fabric": {**scenario["fabric"], **NUDGE}}
-        nudged_us, _ = times_of(binary, nudged, "packet", seeds_of(group))
+        nudged_us = times_of(binary, nudged, "packet", seeds_of(group))[0] if number < FIRST_LARGE else []
         flow_us, _ = times_of(binary, scenario, "flow", seeds_of(group))
         path.write_text(json.dumps(asdict(Case(group, scenario, packet_us, nudged_us, flow_us, cpu_s))))
     return Case(**json.loads(path.read_text()))
@@ -83,17 +83,18 @@ def describe(scenario: Settings) -> str:
 @dataclass(frozen=True)
 class Row:
     group: str
-    errors: list[float]  # Of the flow engine, the hybrid, and the nudged packet engine.
+    errors: list[float]  # Of the flow engine, the hybrid, and the nudged packet engine if it ran.
     saving: float  # The CPU time of packets over the hybrid's.
 
 
 def compare(binary: str, number: int, cache: Path) -> Row:
     case = case_of(binary, number, cache)
     hybrid_us, cpu_s = times_of(binary, case.scenario, "hybrid", seeds_of(case.group))
-    errors = [worst_error(times, case.packet_us) for times in (case.flow_us, hybrid_us, case.nudged_us)]
+    errors = [worst_error(times, case.packet_us) for times in (case.flow_us, hybrid_us, case.nudged_us) if times]
     row = Row(case.group, errors, case.packet_cpu_s / cpu_s)
+    cells = [f"{error:+.1%}" for error in errors] + [""] * (3 - len(errors))
     print(f"| {number} | {describe(case.scenario)} | {' '.join(case.scenario['network'].values())} | "
-          f"{' | '.join(f'{error:+.1%}' for error in errors)} | {row.saving:.1f} |", flush=True)
+          f"{' | '.join(cells)} | {row.saving:.1f} |", flush=True)
     return row
 
 
@@ -102,17 +103,18 @@ def summarise(rows: list[Row]) -> None:
           "| Median saving |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
     for group in [*dict.fromkeys(row.group for row in rows), "all"]:
         own = [row for row in rows if group in (row.group, "all")]
-        flow, hybrid, chance = ([abs(row.errors[engine]) for row in own] for engine in range(3))
+        flow, hybrid, chance = ([abs(error) for row in own for error in row.errors[i:i + 1]] for i in range(3))
         misses = [sum(error > 0.06 for error in errors) for errors in (flow, hybrid, chance)]
+        by_chance = f"{misses[2]} | {max(chance):.1%}" if chance else " | "
         print(f"| {group} | {len(own)} | {statistics.median(flow):.1%} | {misses[0]} | "
-              f"{statistics.median(hybrid):.1%} | {misses[1]} | {max(hybrid):.1%} | {misses[2]} | {max(chance):.1%} | "
+              f"{statistics.median(hybrid):.1%} | {misses[1]} | {max(hybrid):.1%} | {by_chance} | "
               f"{statistics.median(row.saving for row in own):.1f} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("binary")
-    parser.add_argument("--first", type=int, default=300)  # Earlier jobs have guided changes to the engine.
+    parser.add_argument("--first", type=int, default=400)  # Earlier jobs have guided changes to the engine.
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
