@@ -93,6 +93,18 @@ static void a_rings_first_steps__are_not_taken_for_its_speed(void **state) {
     assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.05);
 }
 
+/* Source routes never react, and each connection learns of the cable once in 8 steps. */
+static void a_dead_path__is_not_learnt_anew_in_each_sample(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 4, gpus_per_host: 4, host_link: 200Gbps, "
+        "fabric_link: 400Gbps, gpu: A100}\nnetwork: {stack: mrc}\n"
+        "jobs: [{model: {layers: 8, hidden: 256, heads: 16, vocabulary: 8192, sequence: 4096}, "
+        "parallel: {tensor: 4, pipeline: 4}, microbatches: 2, sharding: fsdp, tflops: 400, "
+        "placement: random, repeat: 8, recompute: full}]\n"
+        "faults: [{link: [leaf0, spine0], kind: down}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
+}
+
 /* A timeout of 67 ms spans several cycles of 15 ms, and none of 10 s. */
 static void timeouts_that_outlast_a_flap__take_every_packet(void **state) {
     static const char *const format =
@@ -169,6 +181,7 @@ RUN_TESTS(TEST(a_repeated_chain__fills_once),
           TEST(a_slow_start__is_not_charged_to_every_operation),
           TEST(a_workload_near_its_samples_cost__runs_whole),
           TEST(a_rings_first_steps__are_not_taken_for_its_speed),
+          TEST(a_dead_path__is_not_learnt_anew_in_each_sample),
           TEST(timeouts_that_outlast_a_flap__take_every_packet),
           TEST(prompt_routes__spare_sprayed_packets_a_timeout),
           TEST(a_repair__ends_a_samples_waits), TEST(a_pause__changes_nothing_for_arrivals))

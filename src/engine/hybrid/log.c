@@ -83,6 +83,14 @@ uint64_t rw_log_faults(rw_log *log, rw_time now) {
     return log->faults;
 }
 
+bool rw_senders_find_dead_paths(const rw_model *model) {
+    bool goes_down = false;
+    for (size_t i = 0; i < model->faults.list.count; i++)
+        goes_down |= model->faults.list.items[i].kind == RW_DOWN;
+    return goes_down && model->network.convergence == RW_NEVER &&
+           model->network.transport.balance->learn;
+}
+
 static rw_series_of_runs describe_call(const rw_log *log, const rw_call *call) {
     const rw_schedule *schedule = &call->schedule;
     uint64_t group = (uint64_t)schedule->group->ranks << 32 | schedule->group->hosts;

@@ -74,6 +74,9 @@ void rw_log_rewind(rw_log *log);
 /* When that next changes. */
 rw_time rw_next_change_of_faults(const rw_model *model, rw_time now);
 
+/* Whether routes never avoid a cable that goes down, so that each connection finds that out. */
+bool rw_senders_find_dead_paths(const rw_model *model);
+
 /* Whether queues may build in the logged run. */
 bool rw_log_can_queue(const rw_log *log);
 /* Whether the collectives alone show that, without a log. */

@@ -285,6 +285,9 @@ rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *
                           .haste = rw_haste_of(log, window),
                           .flow_network = log->model->network,
                           .packet_network = log->model->network};
+    /* Real senders have learnt by now what a sample's fresh ones get from the routes. */
+    if (!window->change && rw_senders_find_dead_paths(log->model))
+        sample->flow_network.convergence = sample->packet_network.convergence = 0;
     sample->model.sharp.streams.items = NULL;
     sample->model.sharp.streams.count = sample->model.sharp.streams.capacity = 0;
     sample->model.workload = rw_workload_like(whole);
