@@ -63,8 +63,8 @@ typedef struct {
     uint32_t traits;
     /* The traits that are only assumed, because jobs or faults may be added later. */
     uint32_t presumed;
-    /* Defaults that follow a round trip differ among connections, and are saved as "auto". */
-    bool has_many_round_trips;
+    /* Derived defaults differ among connections or follow a fault, and are saved as "auto". */
+    bool has_varying_defaults;
 } rw_section;
 
 /* Fills `values` from the defaults and `map`, which may be NULL; then `where` stands in for it. */

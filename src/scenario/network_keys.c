@@ -442,7 +442,8 @@ rw_status rw_settle_network(rw_network_section *n, rw_network_use use, rw_arena 
     if (!use.workload)
         n->section.presumed = n->section.traits & ~traits_of(n->settings, (rw_network_use){0});
     n->section.presumed |= n->settings->nccl.gpu ? TEXTBOOK : 0;
-    n->section.has_many_round_trips = n->settings->far_count > 0;
+    n->section.has_varying_defaults =
+        n->settings->far_count > 0 || (use.has_slow_cables && n->settings->switching.containers);
     warn_of_futile_values(n->settings, diag);
     return note_sized_ecn(n, arena, diag);
 }

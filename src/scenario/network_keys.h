@@ -34,7 +34,7 @@ rw_status rw_read_network(rw_network_section *network, const rw_registry *regist
 typedef struct {
     /* NULL if the scenario has no jobs, so that no key is ruled out by them. */
     const rw_workload *workload;
-    bool has_collectives, has_outages, as_flows;
+    bool has_collectives, has_outages, as_flows, has_slow_cables;
 } rw_network_use;
 
 /* Marks the keys that have an effect, which the saved scenario lists, and warns of any other that

@@ -166,8 +166,8 @@ static bool is_written(const rw_section *section, const rw_key *key, const void 
 }
 
 /* A plug-in may derive a value of any type from the round trip, so every derived number counts. */
-static bool differs_by_connection(const rw_section *section, const rw_key *key) {
-    return section->has_many_round_trips && key->derived && key->type != RW_KEY_CHOICE &&
+static bool default_varies(const rw_section *section, const rw_key *key) {
+    return section->has_varying_defaults && key->derived && key->type != RW_KEY_CHOICE &&
            key->type != RW_KEY_NODE && key->type != RW_KEY_FLAG &&
            !section->given[key - section->table->keys];
 }
@@ -192,7 +192,7 @@ static void write_effective_keys(writer *w, const rw_section *section) {
             group = key->name;
         }
         write_text(w, group ? key->name + prefix + 1 : key->name);
-        if (differs_by_connection(section, key))
+        if (default_varies(section, key))
             write_text(w, "auto");
         else
             write_value(w, key, field);

@@ -80,7 +80,7 @@ static rw_status size_without_jobs(rw_scenario *s, rw_diag *diag) {
     rw_model *m = &s->model;
     RW_TRY(rw_regions_find(&m->regions, &m->fabric, diag));
     RW_TRY(rw_size_network(&m->network, &m->fabric, &m->regions, diag));
-    return rw_settle_network(&s->network_section, (rw_network_use){NULL, true, true, true},
+    return rw_settle_network(&s->network_section, (rw_network_use){NULL, true, true, true, false},
                              &s->arena, diag);
 }
 
@@ -126,7 +126,9 @@ static rw_status read_work(rw_scenario *s, bool takes_posts, rw_diag *diag) {
     rw_network_use use = {&m->workload, m->workload.calls.count > 0,
                           rw_next_visible_change(&m->faults, -1) != RW_NEVER ||
                               rw_fabric_can_fail(&s->reliability.values),
-                          m->engine == RW_FLOW_ENGINE};
+                          m->engine == RW_FLOW_ENGINE, false};
+    for (size_t i = 0; i < m->faults.list.count; i++)
+        use.has_slow_cables |= m->faults.list.items[i].kind == RW_SLOW;
     return rw_settle_network(&s->network_section, use, &s->arena, diag);
 }
 

@@ -108,7 +108,7 @@ static close_runs find_close_runs(const rw_sample_run *run, size_t first, double
             !rw_last_alike(after->duration, before->duration))
             break;
         const rw_curve *next = &run->packets[members[i].next];
-        if (!gaps || next->end != RW_NEVER || next->readings.count) {
+        if (gaps <= 0 || next->end != RW_NEVER || next->readings.count) {
             found.gap += gap;
             gaps = found.runs;
         }

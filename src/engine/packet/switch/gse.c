@@ -107,15 +107,14 @@ static uint32_t port_facing(const rw_switch_context *ctx, uint32_t nic) {
     return port < node->port_count ? port : RW_NONE;
 }
 
+/* The two ends of a stream within one leaf call each other, in place of signals. */
+static void request_locally(const rw_switch_context *ctx, source *s, rw_time now);
+static void grant_locally(const rw_switch_context *ctx, const sink *s, rw_time now);
 static void deliver_locally(const rw_switch_context *ctx, const rw_packet *packet, rw_time now);
 
-static inline void send_signal(const rw_switch_context *ctx, bool is_local, rw_packet packet,
-                               rw_time now) {
+static void send_signal(const rw_switch_context *ctx, rw_packet packet, rw_time now) {
     ctx->worker->injected++;
-    if (is_local)
-        deliver_locally(ctx, &packet, now);
-    else
-        rw_switch_forward(ctx, &packet, now);
+    rw_switch_forward(ctx, &packet, now);
 }
 
 static bool has_long_queue(const rw_switch_context *ctx, uint32_t port, rw_time now) {
@@ -191,15 +190,18 @@ static void send_in_container(const rw_switch_context *ctx, source *s, rw_packet
 
 static void request(const rw_switch_context *ctx, source *s, uint64_t bytes, rw_time now) {
     s->requested = bytes;
-    send_signal(ctx, s->is_local,
-                (rw_packet){0,
-                            s->port,
-                            s->from,
-                            s->to,
-                            {.kind = RW_GSE_REQUEST,
-                             .message = s->requested,
-                             .entropy = (uint16_t)rw_rng_next(&ctx->node->rng)}},
-                now);
+    if (s->is_local)
+        request_locally(ctx, s, now);
+    else
+        send_signal(ctx,
+                    (rw_packet){0,
+                                s->port,
+                                s->from,
+                                s->to,
+                                {.kind = RW_GSE_REQUEST,
+                                 .message = s->requested,
+                                 .entropy = (uint16_t)rw_rng_next(&ctx->node->rng)}},
+                    now);
     set_timer(ctx, &s->timer_armed, now + reorder_timeout(ctx, s->from, s->to), RETRY_REQUEST,
               stream_key(s->from, s->to));
 }
@@ -265,7 +267,7 @@ static void retry_request(const rw_switch_context *ctx, source *s, rw_time now) 
 /* The destination leaf. */
 
 static void send_grant(const rw_switch_context *ctx, const sink *s, rw_time now) {
-    send_signal(ctx, s->is_local,
+    send_signal(ctx,
                 (rw_packet){0,
                             s->port,
                             s->to,
@@ -324,17 +326,16 @@ static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
         rw_set_grant_counts(&s->account, counts);
     }
     g->free_at = now + 1 + sending_time(ctx, port, bytes);
-    if (grants)
+    if (grants && s->is_local)
+        grant_locally(ctx, s, now);
+    else if (grants)
         send_grant(ctx, s, now);
     if (g->head)
         set_timer(ctx, &g->timer_armed, g->free_at, GRANT, nic);
 }
 
-static void receive_request(const rw_switch_context *ctx, granter *g, sink *s, uint64_t requested,
-                            rw_time now) {
-    /* A repeated request: the source may have missed its grant. */
-    if (requested <= s->requested)
-        send_grant(ctx, s, now);
+static void add_request(const rw_switch_context *ctx, granter *g, sink *s, uint64_t requested,
+                        rw_time now) {
     s->requested = RW_MAX(s->requested, requested);
     if (s->awaits_grant || s->granted == s->requested)
         return;
@@ -478,6 +479,12 @@ static sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_pack
     return s;
 }
 
+static void receive_grant(const rw_switch_context *ctx, source *s, uint64_t granted, rw_time now) {
+    s->granted = RW_MAX(s->granted, granted);
+    s->unanswered_requests = 0;
+    send_granted(ctx, s, now);
+}
+
 /* `port` faces the NIC that the signal is addressed to. */
 static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
                            rw_time now) {
@@ -485,27 +492,39 @@ static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw
     ctx->worker->absorbed++;
     if (packet->header.kind == RW_GSE_REQUEST) {
         sink *s = sink_for(ctx, port, packet);
+        /* A repeated request: the source may have missed its grant. */
+        if (s && packet->header.message <= s->requested)
+            send_grant(ctx, s, now);
         if (s)
-            receive_request(ctx, &at->granter, s, packet->header.message, now);
+            add_request(ctx, &at->granter, s, packet->header.message, now);
         return;
     }
     source *s = source_for(ctx, at, packet->to, packet->from);
-    if (!s)
-        return;
-    s->granted = RW_MAX(s->granted, packet->header.message);
-    s->unanswered_requests = 0;
-    send_granted(ctx, s, now);
+    if (s)
+        receive_grant(ctx, s, packet->header.message, now);
 }
 
-/* Hands data or a signal to the other end of a stream within this leaf. */
+/* Streams within one leaf. */
+
+static __attribute__((cold, noinline)) void request_locally(const rw_switch_context *ctx, source *s,
+                                                            rw_time now) {
+    uint32_t port = port_facing(ctx, s->to);
+    sink *other = sink_for(ctx, port, &(rw_packet){.port = s->port, .from = s->from, .to = s->to});
+    s->unanswered_requests = 0;
+    if (other)
+        add_request(ctx, &ctx->node->gse->ports[port].granter, other, s->requested, now);
+}
+
+static __attribute__((cold, noinline)) void grant_locally(const rw_switch_context *ctx,
+                                                          const sink *s, rw_time now) {
+    const rw_map_entry *entry = rw_map_find(&ctx->node->gse->sources, stream_key(s->from, s->to));
+    assert(entry);
+    receive_grant(ctx, entry->pointer, s->granted, now);
+}
+
 static __attribute__((cold, noinline)) void deliver_locally(const rw_switch_context *ctx,
                                                             const rw_packet *packet, rw_time now) {
-    uint32_t port = port_facing(ctx, packet->to);
-    if (packet->header.kind != RW_DATA) {
-        receive_signal(ctx, port, packet, now);
-        return;
-    }
-    sink *s = sink_for(ctx, port, packet);
+    sink *s = sink_for(ctx, port_facing(ctx, packet->to), packet);
     if (s)
         receive_from_fabric(ctx, s, packet, now);
 }
