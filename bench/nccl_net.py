@@ -115,6 +115,9 @@ def run(network: Network, binary: str, count: int, fault: Callable[[], object] =
         hosts = network.start(argv, per_host=1, **environment)
         while not Path(folder, "running").exists() and all(host.poll() is None for host in hosts):
             time.sleep(0.01)
+        failed = [host for host in hosts if host.poll()]
+        if failed and not Path(folder, "running").exists():  # The other would wait for ever to accept it.
+            raise subprocess.SubprocessError(failed[0].communicate()[1])
         fault()
         outputs = [host.communicate(timeout=120) for host in hosts]
     for host, (_, errors) in zip(hosts, outputs):
