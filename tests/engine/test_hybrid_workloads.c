@@ -93,6 +93,22 @@ static void a_rings_first_steps__are_not_taken_for_its_speed(void **state) {
     assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.05);
 }
 
+/* In the sample, a ring waits between its runs for exchanges that shrank less. */
+static void a_wait_between_runs__is_no_part_of_their_period(void **state) {
+    const char *scenario =
+        "fabric: {topology: spectrum-x, hosts: 8, hosts_per_leaf: 4, spines: 2}\n"
+        "network: {stack: infiniband}\njobs: [{model: {layers: 4, hidden: 3328, heads: 16, "
+        "vocabulary: 8192, sequence: 2048, ffn: 1024, experts: 32, top_k: 2}, "
+        "parallel: {expert: 32}, microbatches: 1, sharding: zero2, tflops: 2000}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
+}
+
+static void a_shrunken_exchanges_start_and_end__are_not_scaled_up(void **state) {
+    const char *scenario = "fabric: {hosts: 64, hosts_per_leaf: 8, spines: 8}\n"
+                           "network: {stack: mrc}\njobs: [{collective: alltoallv, size: 500MB}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.01);
+}
+
 /* Source routes never react, and each connection learns of the cable once in 8 steps. */
 static void a_dead_path__is_not_learnt_anew_in_each_sample(void **state) {
     const char *scenario =
@@ -182,6 +198,8 @@ RUN_TESTS(TEST(a_repeated_chain__fills_once),
           TEST(a_workload_near_its_samples_cost__runs_whole),
           TEST(a_rings_first_steps__are_not_taken_for_its_speed),
           TEST(a_dead_path__is_not_learnt_anew_in_each_sample),
+          TEST(a_wait_between_runs__is_no_part_of_their_period),
+          TEST(a_shrunken_exchanges_start_and_end__are_not_scaled_up),
           TEST(timeouts_that_outlast_a_flap__take_every_packet),
           TEST(prompt_routes__spare_sprayed_packets_a_timeout),
           TEST(a_repair__ends_a_samples_waits), TEST(a_pause__changes_nothing_for_arrivals))
