@@ -6,6 +6,7 @@
 
 #include <assert.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "engine/packet/switch/grant_window.h"
+#include "engine/packet/switch/gse_streams.h"
 
 #define SEQUENCE_MASK ((1U << RW_SEQUENCE_BITS) - 1)
 #define NIC_BITS 24
@@ -12,50 +12,8 @@
 /* A source that gets no answer repeats its request after each reorder timeout, and gives up after
  * MAX_REQUESTS. A destination grants nothing while its port's queue is over
  * GRANT_STOP_CONTAINERS. */
-enum { MAX_REQUESTS = 16, GRANT_STOP_CONTAINERS = 4, PREFETCHED_PACKETS = 5 };
-#define INDICES_PER_LINE (RW_CACHE_LINE / sizeof(uint32_t))
+enum { MAX_REQUESTS = 16, GRANT_STOP_CONTAINERS = 4 };
 enum { RETRY_REQUEST, GRANT, SKIP_GAP };
-
-/* A stream's state at its source leaf. */
-typedef struct {
-    uint32_t from, to, port; /* Two NICs, and the port that its data arrives on. */
-    rw_ring waiting;         /* The packets that wait for a grant. */
-    uint32_t sequence, container;
-    uint32_t unanswered_requests;
-    uint64_t fill;                              /* The bytes in the current container. */
-    uint64_t arrived, requested, granted, sent; /* Cumulative bytes. */
-    bool timer_armed;
-    bool is_local; /* Both NICs are on this leaf. */
-} source;
-
-/* A stream's state at its destination leaf. */
-typedef struct sink {
-    uint32_t from, to, port; /* Two NICs, and the port of its last packet. */
-    uint32_t egress;         /* The leaf's one port to that NIC, or RW_NONE if it has several. */
-    uint32_t expected;       /* The next sequence number to forward. */
-    rw_ring early; /* By sequence number from `expected` to the last one held; 0 in the gaps. */
-    rw_time waiting_since;
-    uint64_t requested, granted;
-    rw_grant_account account;
-    struct sink *next_awaiting;
-    bool awaits_grant, timer_armed, is_local;
-} sink;
-
-/* Grants one destination port to its sinks, round robin. */
-typedef struct {
-    sink *head, *tail;
-    rw_grant_window window;
-    rw_time free_at;
-    bool timer_armed;
-} granter;
-
-/* What a leaf keeps for a port that faces a NIC. */
-typedef struct rw_gse_port {
-    granter granter;
-    /* The latest streams from and to that NIC, which spare most packets a search. */
-    source *last_source;
-    sink *last_sink;
-} host_port;
 
 static uint64_t stream_key(uint32_t from, uint32_t to) {
     return (uint64_t)from << NIC_BITS | to;
@@ -108,13 +66,15 @@ static uint32_t port_facing(const rw_switch_context *ctx, uint32_t nic) {
 }
 
 /* The two ends of a stream within one leaf call each other, in place of signals. */
-static void request_locally(const rw_switch_context *ctx, source *s, rw_time now);
-static void grant_locally(const rw_switch_context *ctx, const sink *s, rw_time now);
+static void request_locally(const rw_switch_context *ctx, rw_gse_source *s, rw_time now);
+static void grant_locally(const rw_switch_context *ctx, const rw_gse_sink *s, rw_time now);
 static void deliver_locally(const rw_switch_context *ctx, const rw_packet *packet, rw_time now);
 
-static void send_signal(const rw_switch_context *ctx, rw_packet packet, rw_time now) {
+/* `signal` has its addresses, its kind and its count. */
+static void send_signal(const rw_switch_context *ctx, rw_packet signal, rw_time now) {
+    signal.header.entropy = (uint16_t)rw_rng_next(&ctx->node->rng);
     ctx->worker->injected++;
-    rw_switch_forward(ctx, &packet, now);
+    rw_switch_forward(ctx, &signal, now);
 }
 
 static bool has_long_queue(const rw_switch_context *ctx, uint32_t port, rw_time now) {
@@ -122,57 +82,11 @@ static bool has_long_queue(const rw_switch_context *ctx, uint32_t port, rw_time 
     return rw_switch_backlog(ctx, port, now) > GRANT_STOP_CONTAINERS * unit;
 }
 
-/* Held packets are in the worker's pool, and a ring lists their indices. All its other places,
- * even those past its end, hold 0. */
-static uint32_t index_at(const rw_ring *ring, uint32_t place) {
-    return *RW_RING_AT(ring, uint32_t, place);
-}
-
-static __attribute__((noinline)) bool enlarge(rw_ring *ring, uint32_t place) {
-    uint32_t capacity = 2U << rw_log2(place | 1), *items = RW_NEW(uint32_t, capacity);
-    if (!items)
-        return false;
-    for (uint32_t i = 0; i < ring->count; i++)
-        items[i] = index_at(ring, i);
-    free(ring->items);
-    *ring = (rw_ring){items, 0, ring->count, capacity};
-    return true;
-}
-
-static void pop(rw_ring *ring) {
-    *RW_RING_AT(ring, uint32_t, 0) = 0;
-    rw_ring_pop(ring);
-}
-
-/* Holds a packet at `place` in a ring. Returns false when memory is short. */
-static bool hold(const rw_switch_context *ctx, rw_ring *ring, uint32_t place,
-                 const rw_packet *packet, rw_time now) {
-    uint32_t index = rw_store_packet(ctx->worker, packet, now);
-    if (!index || (place >= ring->capacity && !enlarge(ring, place))) {
-        ctx->worker->out_of_memory = true;
-        return false;
-    }
-    *RW_RING_AT(ring, uint32_t, place) = index;
-    ring->count = RW_MAX(ring->count, place + 1);
-    ctx->node->gse->packets++;
-    return true;
-}
-
-/* Copies a held packet out of the pool and frees its place, since forwarding it may move the
- * pool. */
-static rw_packet take_held(const rw_switch_context *ctx, uint32_t index) {
-    rw_packet packet = rw_queued_at(ctx->worker, index)->packet;
-    rw_packet_pool_give(&ctx->worker->waiting, index);
-    assert(ctx->node->gse->packets > 0);
-    ctx->node->gse->packets--;
-    return packet;
-}
-
 /* The source leaf. */
 
 /* Numbers a packet and forwards it. What overflows a container counts toward the next, so that
  * containers have the stated size on average. */
-static void send_in_container(const rw_switch_context *ctx, source *s, rw_packet packet,
+static void send_in_container(const rw_switch_context *ctx, rw_gse_source *s, rw_packet packet,
                               rw_time now) {
     uint32_t bytes = rw_packet_bytes(ctx->worker, &packet);
     packet.header.tag = s->container << RW_SEQUENCE_BITS | (s->sequence++ & SEQUENCE_MASK);
@@ -188,38 +102,35 @@ static void send_in_container(const rw_switch_context *ctx, source *s, rw_packet
         rw_switch_forward(ctx, &packet, now);
 }
 
-static void request(const rw_switch_context *ctx, source *s, uint64_t bytes, rw_time now) {
+static void request(const rw_switch_context *ctx, rw_gse_source *s, uint64_t bytes, rw_time now) {
     s->requested = bytes;
     if (s->is_local)
         request_locally(ctx, s, now);
     else
-        send_signal(ctx,
-                    (rw_packet){0,
-                                s->port,
-                                s->from,
-                                s->to,
-                                {.kind = RW_GSE_REQUEST,
-                                 .message = s->requested,
-                                 .entropy = (uint16_t)rw_rng_next(&ctx->node->rng)}},
-                    now);
+        send_signal(
+            ctx,
+            (rw_packet){
+                0, s->port, s->from, s->to, {.kind = RW_GSE_REQUEST, .message = s->requested}},
+            now);
     set_timer(ctx, &s->timer_armed, now + reorder_timeout(ctx, s->from, s->to), RETRY_REQUEST,
               stream_key(s->from, s->to));
 }
 
-static rw_packet take_waiting(const rw_switch_context *ctx, source *s) {
-    uint32_t index = index_at(&s->waiting, 0);
-    pop(&s->waiting);
-    if (s->waiting.count >= PREFETCHED_PACKETS)
-        rw_prefetch(rw_queued_at(ctx->worker, index_at(&s->waiting, PREFETCHED_PACKETS - 1)), 1);
-    return take_held(ctx, index);
+static rw_packet take_waiting(const rw_switch_context *ctx, rw_gse_source *s) {
+    uint32_t index = rw_held_index(&s->waiting, 0);
+    rw_pop_held(&s->waiting);
+    if (s->waiting.count >= RW_PREFETCHED_HELD)
+        rw_prefetch(rw_queued_at(ctx->worker, rw_held_index(&s->waiting, RW_PREFETCHED_HELD - 1)),
+                    1);
+    return rw_take_held(ctx, index);
 }
 
-static uint32_t next_bytes(const rw_switch_context *ctx, const source *s) {
+static uint32_t next_bytes(const rw_switch_context *ctx, const rw_gse_source *s) {
     return rw_packet_bytes(ctx->worker,
-                           &rw_queued_at(ctx->worker, index_at(&s->waiting, 0))->packet);
+                           &rw_queued_at(ctx->worker, rw_held_index(&s->waiting, 0))->packet);
 }
 
-static void send_granted(const rw_switch_context *ctx, source *s, rw_time now) {
+static void send_granted(const rw_switch_context *ctx, rw_gse_source *s, rw_time now) {
     /* A packet has at least its header, so most calls need not read the packet. */
     while (s->waiting.count && s->sent + ctx->worker->header <= s->granted &&
            s->sent + next_bytes(ctx, s) <= s->granted)
@@ -231,14 +142,14 @@ static void send_granted(const rw_switch_context *ctx, source *s, rw_time now) {
         request(ctx, s, s->arrived, now);
 }
 
-static void receive_from_host(const rw_switch_context *ctx, source *s, const rw_packet *packet,
-                              rw_time now) {
+static void receive_from_host(const rw_switch_context *ctx, rw_gse_source *s,
+                              const rw_packet *packet, rw_time now) {
     s->port = packet->port;
     if (!ctx->switching->grants) {
         send_in_container(ctx, s, *packet, now);
         return;
     }
-    if (!hold(ctx, &s->waiting, s->waiting.count, packet, now))
+    if (!rw_hold(ctx, &s->waiting, s->waiting.count, packet, now))
         return;
     s->arrived += rw_packet_bytes(ctx->worker, packet);
     send_granted(ctx, s, now);
@@ -249,7 +160,7 @@ static void receive_from_host(const rw_switch_context *ctx, source *s, const rw_
 
 /* Repeats a request that got no grant or, after too many, drops the packets that wait. A busy
  * destination answers only a count that it has had before, so later repeats ask for no more. */
-static void retry_request(const rw_switch_context *ctx, source *s, rw_time now) {
+static void retry_request(const rw_switch_context *ctx, rw_gse_source *s, rw_time now) {
     s->timer_armed = false;
     if (s->waiting.count && ++s->unanswered_requests <= MAX_REQUESTS) {
         request(ctx, s, s->unanswered_requests > 1 ? s->requested : s->arrived, now);
@@ -266,23 +177,17 @@ static void retry_request(const rw_switch_context *ctx, source *s, rw_time now) 
 
 /* The destination leaf. */
 
-static void send_grant(const rw_switch_context *ctx, const sink *s, rw_time now) {
-    send_signal(ctx,
-                (rw_packet){0,
-                            s->port,
-                            s->to,
-                            s->from,
-                            {.kind = RW_GSE_GRANT,
-                             .message = s->granted,
-                             .entropy = (uint16_t)rw_rng_next(&ctx->node->rng)}},
-                now);
+static void send_grant(const rw_switch_context *ctx, const rw_gse_sink *s, rw_time now) {
+    send_signal(
+        ctx, (rw_packet){0, s->port, s->to, s->from, {.kind = RW_GSE_GRANT, .message = s->granted}},
+        now);
 }
 
 static rw_time sending_time(const rw_switch_context *ctx, uint32_t port, uint64_t bytes) {
     return (rw_time)(bytes * ctx->node->ports[port].tx.kind->byte_time >> RW_FRACTION_BITS);
 }
 
-static void queue_for_grant(granter *g, sink *s) {
+static void queue_for_grant(rw_gse_granter *g, rw_gse_sink *s) {
     s->awaits_grant = true;
     s->next_awaiting = NULL;
     *(g->head ? &g->tail->next_awaiting : &g->head) = s;
@@ -291,7 +196,8 @@ static void queue_for_grant(granter *g, sink *s) {
 
 /* The window is a container and one and a half round trips. One round trip would leave a port idle
  * at times, and three let an oversubscribed fabric's queues outlast the reorder timeout. */
-static bool has_room(const rw_switch_context *ctx, uint32_t port, const sink *s, rw_time now) {
+static bool has_room(const rw_switch_context *ctx, uint32_t port, const rw_gse_sink *s,
+                     rw_time now) {
     rw_grant_window *window = s->account.window;
     rw_time round_trip = round_trip_of(ctx, s->from, s->to);
     uint64_t unit = RW_MAX(ctx->switching->container_bytes, ctx->switching->packet);
@@ -306,9 +212,9 @@ static bool has_room(const rw_switch_context *ctx, uint32_t port, const sink *s,
  * and stop while its queue is long or its window is full. */
 static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
     uint32_t port = port_facing(ctx, nic);
-    granter *g = &ctx->node->gse->ports[port].granter;
+    rw_gse_granter *g = &ctx->node->gse->ports[port].granter;
     uint64_t bytes = ctx->switching->container_bytes;
-    sink *s = g->head;
+    rw_gse_sink *s = g->head;
     assert(s && s->awaits_grant && s->granted < s->requested);
     g->timer_armed = false;
     bool grants = has_room(ctx, port, s, now);
@@ -334,8 +240,8 @@ static void grant(const rw_switch_context *ctx, uint32_t nic, rw_time now) {
         set_timer(ctx, &g->timer_armed, g->free_at, GRANT, nic);
 }
 
-static void add_request(const rw_switch_context *ctx, granter *g, sink *s, uint64_t requested,
-                        rw_time now) {
+static void add_request(const rw_switch_context *ctx, rw_gse_granter *g, rw_gse_sink *s,
+                        uint64_t requested, rw_time now) {
     s->requested = RW_MAX(s->requested, requested);
     if (s->awaits_grant || s->granted == s->requested)
         return;
@@ -344,7 +250,7 @@ static void add_request(const rw_switch_context *ctx, granter *g, sink *s, uint6
 }
 
 /* Moves past the expected packet, which has come or is given up. */
-static void step_past(sink *s, uint64_t bytes, bool has_come) {
+static void step_past(rw_gse_sink *s, uint64_t bytes, bool has_come) {
     rw_grant_counts counts = s->account.counts;
     bytes = RW_MIN(bytes, s->granted - counts.passed);
     counts.passed += bytes;
@@ -352,16 +258,16 @@ static void step_past(sink *s, uint64_t bytes, bool has_come) {
     rw_set_grant_counts(&s->account, counts);
     s->expected++;
     if (s->early.count)
-        pop(&s->early);
+        rw_pop_held(&s->early);
 }
 
-static void count_late_packet(const rw_switch_context *ctx, sink *s) {
+static void count_late_packet(const rw_switch_context *ctx, rw_gse_sink *s) {
     rw_grant_counts counts = s->account.counts;
     counts.missing -= RW_MIN(counts.missing, ctx->switching->packet);
     rw_set_grant_counts(&s->account, counts);
 }
 
-static void deliver(const rw_switch_context *ctx, const sink *s, const rw_packet *packet,
+static void deliver(const rw_switch_context *ctx, const rw_gse_sink *s, const rw_packet *packet,
                     rw_time now) {
     if (s->egress == RW_NONE || ctx->routes->down)
         rw_switch_forward(ctx, packet, now);
@@ -369,16 +275,16 @@ static void deliver(const rw_switch_context *ctx, const sink *s, const rw_packet
         rw_switch_send(ctx, &ctx->node->ports[s->egress], packet, now);
 }
 
-static void release_in_order(const rw_switch_context *ctx, sink *s, rw_time now) {
+static void release_in_order(const rw_switch_context *ctx, rw_gse_sink *s, rw_time now) {
     s->waiting_since = now;
-    for (uint32_t i = 0;
-         s->early.count && index_at(&s->early, 0) && i < RW_MIN(s->early.count, PREFETCHED_PACKETS);
+    for (uint32_t i = 0; s->early.count && rw_held_index(&s->early, 0) &&
+                         i < RW_MIN(s->early.count, RW_PREFETCHED_HELD);
          i++)
-        rw_prefetch(rw_queued_at(ctx->worker, index_at(&s->early, i)), 1);
-    while (s->early.count && index_at(&s->early, 0)) {
-        rw_packet packet = take_held(ctx, index_at(&s->early, 0));
-        if (s->early.count > PREFETCHED_PACKETS)
-            rw_prefetch(rw_queued_at(ctx->worker, index_at(&s->early, PREFETCHED_PACKETS)), 1);
+        rw_prefetch(rw_queued_at(ctx->worker, rw_held_index(&s->early, i)), 1);
+    while (s->early.count && rw_held_index(&s->early, 0)) {
+        rw_packet packet = rw_take_held(ctx, rw_held_index(&s->early, 0));
+        if (s->early.count > RW_PREFETCHED_HELD)
+            rw_prefetch(rw_queued_at(ctx->worker, rw_held_index(&s->early, RW_PREFETCHED_HELD)), 1);
         step_past(s, rw_packet_bytes(ctx->worker, &packet), true);
         deliver(ctx, s, &packet, now);
     }
@@ -386,8 +292,8 @@ static void release_in_order(const rw_switch_context *ctx, sink *s, rw_time now)
 
 /* Forwards a packet if it is next in sequence, and otherwise holds it. A late packet, from a gap
  * that was already skipped, goes on out of order for the NIC to handle. */
-static void receive_from_fabric(const rw_switch_context *ctx, sink *s, const rw_packet *packet,
-                                rw_time now) {
+static void receive_from_fabric(const rw_switch_context *ctx, rw_gse_sink *s,
+                                const rw_packet *packet, rw_time now) {
     uint32_t sequence = packet->header.tag & SEQUENCE_MASK,
              ahead = (sequence - s->expected) & SEQUENCE_MASK;
     if (!ahead || ahead > SEQUENCE_MASK / 2) {
@@ -400,22 +306,22 @@ static void receive_from_fabric(const rw_switch_context *ctx, sink *s, const rw_
         return;
     }
     s->waiting_since = s->early.count ? s->waiting_since : now;
-    hold(ctx, &s->early, ahead, packet, now);
+    rw_hold(ctx, &s->early, ahead, packet, now);
     set_timer(ctx, &s->timer_armed, s->waiting_since + reorder_timeout(ctx, s->from, s->to),
               SKIP_GAP, stream_key(s->from, s->to));
 }
 
 /* When the first packet behind the open gap arrived. */
-static rw_time gap_seen_at(const rw_switch_context *ctx, const sink *s) {
+static rw_time gap_seen_at(const rw_switch_context *ctx, const rw_gse_sink *s) {
     uint32_t place = 0;
-    while (!index_at(&s->early, place))
+    while (!rw_held_index(&s->early, place))
         place++;
-    return rw_queued_at(ctx->worker, index_at(&s->early, place))->since;
+    return rw_queued_at(ctx->worker, rw_held_index(&s->early, place))->since;
 }
 
 /* How long a gap may stay open. The default outlasts a whole buffer's draining through a slow
  * cable, since a fabric that loses nothing must keep the order. */
-static rw_time gap_timeout(const rw_switch_context *ctx, const sink *s, rw_time now) {
+static rw_time gap_timeout(const rw_switch_context *ctx, const rw_gse_sink *s, rw_time now) {
     const rw_model *model = ctx->worker->model;
     const rw_faults *faults = &model->faults;
     rw_time draining = 0;
@@ -433,11 +339,11 @@ static rw_time gap_timeout(const rw_switch_context *ctx, const sink *s, rw_time 
 
 /* Gives up on gaps that have been open for the reorder timeout. A later gap has been open all along
  * too, so its time counts from the arrival of the first packet behind it. */
-static void skip_gap(const rw_switch_context *ctx, sink *s, rw_time now) {
+static void skip_gap(const rw_switch_context *ctx, rw_gse_sink *s, rw_time now) {
     rw_time timeout = gap_timeout(ctx, s, now);
     s->timer_armed = false;
     while (s->early.count && now - s->waiting_since >= timeout) {
-        while (!index_at(&s->early, 0))
+        while (!rw_held_index(&s->early, 0))
             step_past(s, ctx->switching->packet, false);
         release_in_order(ctx, s, now);
         s->waiting_since = s->early.count ? gap_seen_at(ctx, s) : now;
@@ -448,8 +354,9 @@ static void skip_gap(const rw_switch_context *ctx, sink *s, rw_time now) {
     rw_ring_shrink(&s->early);
 }
 
-static source *source_for(const rw_switch_context *ctx, host_port *at, uint32_t from, uint32_t to) {
-    source *s = at->last_source;
+static rw_gse_source *source_for(const rw_switch_context *ctx, rw_gse_port *at, uint32_t from,
+                                 uint32_t to) {
+    rw_gse_source *s = at->last_source;
     if (s && s->to == to)
         return s;
     s = entry_for(ctx, &ctx->node->gse->sources, stream_key(from, to), sizeof *s);
@@ -461,8 +368,8 @@ static source *source_for(const rw_switch_context *ctx, host_port *at, uint32_t 
     return at->last_source = s;
 }
 
-static sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet) {
-    sink **last = &ctx->node->gse->ports[port].last_sink, *s = *last;
+static rw_gse_sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet) {
+    rw_gse_sink **last = &ctx->node->gse->ports[port].last_sink, *s = *last;
     if (!s || s->from != packet->from) {
         s = *last =
             entry_for(ctx, &ctx->node->gse->sinks, stream_key(packet->from, packet->to), sizeof *s);
@@ -479,7 +386,8 @@ static sink *sink_for(const rw_switch_context *ctx, uint32_t port, const rw_pack
     return s;
 }
 
-static void receive_grant(const rw_switch_context *ctx, source *s, uint64_t granted, rw_time now) {
+static void receive_grant(const rw_switch_context *ctx, rw_gse_source *s, uint64_t granted,
+                          rw_time now) {
     s->granted = RW_MAX(s->granted, granted);
     s->unanswered_requests = 0;
     send_granted(ctx, s, now);
@@ -488,10 +396,10 @@ static void receive_grant(const rw_switch_context *ctx, source *s, uint64_t gran
 /* `port` faces the NIC that the signal is addressed to. */
 static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw_packet *packet,
                            rw_time now) {
-    host_port *at = &ctx->node->gse->ports[port];
+    rw_gse_port *at = &ctx->node->gse->ports[port];
     ctx->worker->absorbed++;
     if (packet->header.kind == RW_GSE_REQUEST) {
-        sink *s = sink_for(ctx, port, packet);
+        rw_gse_sink *s = sink_for(ctx, port, packet);
         /* A repeated request: the source may have missed its grant. */
         if (s && packet->header.message <= s->requested)
             send_grant(ctx, s, now);
@@ -499,24 +407,25 @@ static void receive_signal(const rw_switch_context *ctx, uint32_t port, const rw
             add_request(ctx, &at->granter, s, packet->header.message, now);
         return;
     }
-    source *s = source_for(ctx, at, packet->to, packet->from);
+    rw_gse_source *s = source_for(ctx, at, packet->to, packet->from);
     if (s)
         receive_grant(ctx, s, packet->header.message, now);
 }
 
 /* Streams within one leaf. */
 
-static __attribute__((cold, noinline)) void request_locally(const rw_switch_context *ctx, source *s,
-                                                            rw_time now) {
+static __attribute__((cold, noinline)) void request_locally(const rw_switch_context *ctx,
+                                                            rw_gse_source *s, rw_time now) {
     uint32_t port = port_facing(ctx, s->to);
-    sink *other = sink_for(ctx, port, &(rw_packet){.port = s->port, .from = s->from, .to = s->to});
+    rw_gse_sink *other =
+        sink_for(ctx, port, &(rw_packet){.port = s->port, .from = s->from, .to = s->to});
     s->unanswered_requests = 0;
     if (other)
         add_request(ctx, &ctx->node->gse->ports[port].granter, other, s->requested, now);
 }
 
 static __attribute__((cold, noinline)) void grant_locally(const rw_switch_context *ctx,
-                                                          const sink *s, rw_time now) {
+                                                          const rw_gse_sink *s, rw_time now) {
     const rw_map_entry *entry = rw_map_find(&ctx->node->gse->sources, stream_key(s->from, s->to));
     assert(entry);
     receive_grant(ctx, entry->pointer, s->granted, now);
@@ -524,14 +433,14 @@ static __attribute__((cold, noinline)) void grant_locally(const rw_switch_contex
 
 static __attribute__((cold, noinline)) void deliver_locally(const rw_switch_context *ctx,
                                                             const rw_packet *packet, rw_time now) {
-    sink *s = sink_for(ctx, port_facing(ctx, packet->to), packet);
+    rw_gse_sink *s = sink_for(ctx, port_facing(ctx, packet->to), packet);
     if (s)
         receive_from_fabric(ctx, s, packet, now);
 }
 
 static __attribute__((noinline)) bool begin(rw_switch_node *node) {
     node->gse = RW_NEW(rw_gse, 1);
-    host_port *ports = node->gse ? RW_NEW(host_port, node->port_count) : NULL;
+    rw_gse_port *ports = node->gse ? RW_NEW(rw_gse_port, node->port_count) : NULL;
     if (ports) {
         node->gse->ports = ports;
         node->gse->port_count = node->port_count;
@@ -552,7 +461,7 @@ static __attribute__((noinline)) bool needs_local_grant(const rw_switch_context 
         return true;
     const rw_map_entry *held =
         rw_map_find(&ctx->node->gse->sources, stream_key(packet->from, packet->to));
-    return held && ((const source *)held->pointer)->waiting.count;
+    return held && ((const rw_gse_source *)held->pointer)->waiting.count;
 }
 
 bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_time now) {
@@ -564,11 +473,11 @@ bool rw_gse_receive(const rw_switch_context *ctx, const rw_packet *packet, rw_ti
     if (!ctx->node->gse && !begin(ctx->node)) {
         ctx->worker->out_of_memory = true;
     } else if (from_host) {
-        source *s = source_for(ctx, &ctx->node->gse->ports[in], packet->from, packet->to);
+        rw_gse_source *s = source_for(ctx, &ctx->node->gse->ports[in], packet->from, packet->to);
         if (s && rw_switch_admit(ctx, packet, now))
             receive_from_host(ctx, s, packet, now);
     } else if (packet->header.kind == RW_DATA) {
-        sink *s = sink_for(ctx, out, packet);
+        rw_gse_sink *s = sink_for(ctx, out, packet);
         if (s && rw_switch_admit(ctx, packet, now))
             receive_from_fabric(ctx, s, packet, now);
     } else {
@@ -591,42 +500,13 @@ void rw_gse_on_timer(const rw_switch_context *ctx) {
         skip_gap(ctx, rw_map_find(&gse->sinks, key)->pointer, timer.at);
 }
 
-static void prefetch_streams(const host_port *at, const rw_worker *worker, int step) {
-    if (at->last_sink && step == 1)
-        rw_prefetch_object(at->last_sink, sizeof(sink));
-    if (at->last_sink && step == 2)
-        rw_prefetch(RW_RING_AT(&at->last_sink->early, uint32_t, 0), 1);
-    if (!at->last_source)
-        return;
-    const rw_ring *waiting = &at->last_source->waiting;
-    if (step == 1)
-        rw_prefetch_object(at->last_source, sizeof(source));
-    for (size_t i = 0; step == 2 && i < 2; i++) /* Two lines at each end of the ring. */
-        for (size_t place = 0; place < 2 * INDICES_PER_LINE; place += INDICES_PER_LINE)
-            rw_prefetch(RW_RING_AT(waiting, uint32_t, i * waiting->count + place), 1);
-    for (uint32_t i = 0; step == 3 && i < RW_MIN(waiting->count, PREFETCHED_PACKETS); i++)
-        rw_prefetch(rw_queued_at(worker, index_at(waiting, i)), 1);
-}
-
-/* Each step follows the pointers that the one before it fetched. */
-void rw_gse_prefetch(const rw_gse *gse, const rw_worker *worker, uint32_t arrivals, int step) {
-    if (gse->port_count > arrivals)
-        return;
-    if (step == 0) {
-        rw_prefetch(gse->timers.items, gse->timers.count * sizeof(rw_timed));
-        rw_prefetch(gse->ports, gse->port_count * sizeof *gse->ports);
-    }
-    for (uint32_t port = 0; step && port < gse->port_count; port++)
-        prefetch_streams(&gse->ports[port], worker, step);
-}
-
 void rw_gse_free(rw_gse *gse) {
     if (!gse)
         return;
     for (const rw_map_entry *entry = NULL; rw_map_next(&gse->sources, &entry);)
-        free(((source *)entry->pointer)->waiting.items);
+        free(((rw_gse_source *)entry->pointer)->waiting.items);
     for (const rw_map_entry *entry = NULL; rw_map_next(&gse->sinks, &entry);)
-        free(((sink *)entry->pointer)->early.items);
+        free(((rw_gse_sink *)entry->pointer)->early.items);
     free(gse->timers.items);
     free(gse->sources.entries);
     free(gse->sinks.entries);
