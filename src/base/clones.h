@@ -1,8 +1,10 @@
 /* Attributes for the functions of the inner loops.
  *
  * RW_CLONED compiles a function a second time for processors with AVX2 and BMI2, and the loader
- * picks one. RW_CLONED_WIDE adds a third for AVX-512. All give the same results. Sanitizer builds
- * have no clones, since their runtime is not ready when the loader picks. */
+ * picks one. RW_CLONED_WIDE adds a third for AVX-512. All give the same results. GCC binds a call
+ * from a clone to the callee's clone of the same kind, so a wide function's cloned callers must be
+ * wide too. Sanitizer builds have no clones, since their runtime is not ready when the loader
+ * picks. */
 #ifndef RW_BASE_CLONES_H
 #define RW_BASE_CLONES_H
 

@@ -204,7 +204,7 @@ RW_HOT void fill_buckets(rw_sorter sorter, rw_inbox inbox, uint32_t buckets, uin
 
 /* Returns false if senders in lockstep crowd a bucket past its room. That one has then spilled into
  * the next ones, or into the spare room after the last. */
-static RW_CLONED bool rank_in_buckets(rw_sorter *sorter, const rw_inbox *inbox) {
+static RW_CLONED_WIDE bool rank_in_buckets(rw_sorter *sorter, const rw_inbox *inbox) {
     uint32_t buckets = buckets_for(inbox->count), span = sorter->width / buckets + 1;
     uint64_t scale = (1ULL << 32) / span;
     const uint32_t *ends = sorter->bucket_ends.items;
