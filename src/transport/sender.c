@@ -397,6 +397,22 @@ void rw_sender_prefetch_for_answer(const rw_sender *sender, const rw_header *ans
         prefetch_sent_packet(sender, i, NULL);
 }
 
+void rw_sender_prefetch_next(const rw_sender *sender) {
+    if (sender->sending < sender->pieces.count)
+        rw_prefetch_object(piece_at(sender, sender->sending), sizeof(queued_piece));
+    if (sender->sent_packets.items)
+        prefetch_sent_packet(sender, sender->sent_packets.count, NULL);
+}
+
+void rw_sender_prefetch_answered(const rw_sender *sender, const rw_header *answer) {
+    if (!sender->sent_packets.count || !sender->pieces.count)
+        return;
+    prefetch_sent_packet(sender, 0, NULL);
+    prefetch_sent_packet(
+        sender, RW_MIN(answer->psn - (uint32_t)sender->acked, sender->sent_packets.count), NULL);
+    rw_prefetch_object(piece_at(sender, 0), sizeof(queued_piece));
+}
+
 static bool take_oldest(rw_sender *sender, rw_piece *piece) {
     *piece = piece_at(sender, 0)->piece;
     rw_ring_pop(&sender->pieces);

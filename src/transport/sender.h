@@ -65,6 +65,9 @@ void rw_sender_on_timer(rw_sender *sender, rw_time now);
  * in rw_prefetch_later. */
 void rw_sender_prefetch(const rw_sender *sender, rw_line_list *list);
 void rw_sender_prefetch_for_answer(const rw_sender *sender, const rw_header *answer);
+/* The same for a sender that is used seldom: only for one packet, and for one answer. */
+void rw_sender_prefetch_next(const rw_sender *sender);
+void rw_sender_prefetch_answered(const rw_sender *sender, const rw_header *answer);
 /* Takes the oldest piece if all of it is acknowledged. */
 bool rw_sender_take_finished(rw_sender *sender, rw_piece *piece);
 /* Takes the oldest piece whatever its state, to report on a sender that will not be used again. */

@@ -17,7 +17,6 @@ enum {
     PACKETS_AT_ONCE = 8,
     SMALL_MAP = 8,
     FEW_HELD_WORDS = 4,
-    USUAL_STATE_BYTES = 256,
 };
 
 enum { SMALL_PORTS = 1024, MIDDLING_PORTS = 16384, CACHED_WORK = 2048, LITTLE_WORK = 8192 };
@@ -52,7 +51,7 @@ RW_HOT void fetch_answers_records(const rw_worker *worker, const rw_inbox *inbox
 
 RW_HOT void fetch_pair(const rw_queue_pair *pair, int stage, rw_line_list *list) {
     if (stage == 3)
-        rw_prefetch_object_later(list, pair, sizeof *pair + USUAL_STATE_BYTES);
+        rw_prefetch_object_later(list, pair, RW_USUAL_PAIR_BYTES);
     else if (pair)
         rw_sender_prefetch(&pair->sender, list);
 }

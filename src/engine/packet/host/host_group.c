@@ -4,15 +4,13 @@
 #include <stdlib.h>
 
 #include "base/clones.h"
-#include "base/select.h"
 #include "engine/packet/host/connection.h"
+#include "engine/packet/host/end_prefetch.h"
 #include "engine/packet/host/failover.h"
 #include "engine/packet/host/local.h"
 #include "engine/packet/host/nic.h"
 #include "engine/packet/host/pcie.h"
 #include "engine/packet/host/responder.h"
-
-enum { MANY_ENDS = 16, ENDS_AHEAD = 6, ENTRIES_AHEAD = 2 * ENDS_AHEAD };
 
 /* Starts sending a transfer that has reached the GPU whose NIC sends it. Where PCIe is modelled,
  * the NIC fetches it first. */
@@ -98,9 +96,9 @@ static void end_local_transfer(rw_host_group *host_group, uint32_t index) {
 static __attribute__((noinline)) void fire_timer(rw_host_group *host_group) {
     rw_timed timer = rw_heap_pop(&host_group->timers);
     host_group->timer_at = rw_heap_earliest(&host_group->timers);
-    uint64_t subject = timer.value & ((1ULL << RW_TIMER_SUBJECT_BITS) - 1);
+    uint64_t subject = rw_timer_subject_of(timer.value);
     host_group->now = RW_MAX(host_group->now, timer.at);
-    switch ((rw_timer_kind)(timer.value >> RW_TIMER_SUBJECT_BITS)) {
+    switch (rw_timer_kind_of(timer.value)) {
     case RW_TIMER_LOCAL_ARRIVAL:
         end_local_transfer(host_group, (uint32_t)subject);
         break;
@@ -117,6 +115,7 @@ static __attribute__((noinline)) void fire_timer(rw_host_group *host_group) {
         rw_responder_on_pacer(host_group, &host_group->hosts->nics[subject]);
         break;
     case RW_TIMER_SENDER:
+        rw_prefetch_next_timer(host_group);
         rw_connection_on_timer(host_group, subject, timer.at);
         break;
     }
@@ -138,28 +137,6 @@ static void receive(rw_host_group *host_group, const rw_packet *packet) {
         rw_connection_receive(host_group, nic, &packet->header);
     else
         rw_responder_receive(host_group, nic, packet);
-}
-
-/* The table that holds the end of a packet's connection, and its key there. */
-static const rw_map *table_for(const rw_host_group *host_group, const rw_packet *packet,
-                               uint64_t *key) {
-    bool is_answer = rw_is_for_sender(&packet->header);
-    *key = rw_connection_key(rw_select(is_answer, packet->to, packet->from),
-                             packet->header.connection);
-    const rw_map *tables[] = {&host_group->responders, &host_group->queue_pairs};
-    return tables[is_answer];
-}
-
-/* A host group with many connections looks ahead in its arrivals. It fetches the table entry for a
- * later one, and for a nearer one the queue pair or responder that such an entry holds. */
-static void prefetch_ends(const rw_host_group *host_group, const rw_arrival *arrivals) {
-    uint64_t key = 0;
-    const rw_map *table = table_for(host_group, arrivals[ENTRIES_AHEAD].packet, &key);
-    rw_prefetch(table->entries + rw_map_home(table, key), 1);
-    table = table_for(host_group, arrivals[ENDS_AHEAD].packet, &key);
-    const rw_map_entry *home = table->count ? &table->entries[rw_map_home(table, key)] : NULL;
-    if (home && home->key != RW_MAP_VACANT)
-        rw_prefetch(home->pointer, sizeof(rw_responder));
 }
 
 /* Lets each busy NIC send until the window's `end`, and drops the idle ones from the list. Returns
@@ -198,15 +175,18 @@ RW_CLONED __attribute__((flatten)) rw_time rw_host_group_run(rw_host_group *host
     if (host_group->epoch != worker->epoch)
         rw_connections_reroute(host_group);
     host_group->epoch = worker->epoch;
-    bool has_many_ends = host_group->searches > MANY_ENDS && past_last - arrivals > ENTRIES_AHEAD;
-    const rw_arrival *looks_ahead_until = has_many_ends ? past_last - ENTRIES_AHEAD : arrivals;
+    const rw_arrival *looks_ahead_until = arrivals;
+    if (rw_has_cold_ends(host_group)) {
+        rw_prefetch_first_ends(host_group, arrivals, count);
+        looks_ahead_until = past_last;
+    }
     const rw_arrival *prefetches_until = list.next < list.end ? past_last : looks_ahead_until;
     host_group->searches = 0;
     for (const rw_arrival *a = arrivals; a < past_last; a++) {
         advance_to(host_group, start + a->packet->offset);
         if (__builtin_expect(a < prefetches_until, 0)) {
             if (a < looks_ahead_until)
-                prefetch_ends(host_group, a);
+                rw_prefetch_later_ends(host_group, a, (uint32_t)(past_last - a));
             rw_prefetch_listed(&list);
         }
         receive(host_group, a->packet);

@@ -50,6 +50,9 @@ typedef struct rw_queue_pair {
     uint64_t state[]; /* The state of the sender's mechanisms. */
 } rw_queue_pair;
 
+/* What is prefetched of a queue pair, with the state of most mechanisms. */
+enum { RW_USUAL_PAIR_BYTES = sizeof(rw_queue_pair) + 256 };
+
 /* The receiving end of a queue pair. It stays to the end of the run, to answer late duplicates. */
 typedef struct rw_responder {
     rw_credit_account account; /* First, so that it can be cast to its responder. */
@@ -125,6 +128,14 @@ typedef enum {
 } rw_timer_kind;
 
 enum { RW_TIMER_SUBJECT_BITS = 60 };
+
+static inline rw_timer_kind rw_timer_kind_of(uint64_t timer) {
+    return (rw_timer_kind)(timer >> RW_TIMER_SUBJECT_BITS);
+}
+
+static inline uint64_t rw_timer_subject_of(uint64_t timer) {
+    return timer & ((1ULL << RW_TIMER_SUBJECT_BITS) - 1);
+}
 
 /* The calls by which a workload partition sends messages and sets timers. Their `engine` argument
  * is the partition's host group. */

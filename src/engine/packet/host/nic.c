@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clones.h"
+#include "engine/packet/host/end_prefetch.h"
 #include "engine/packet/switch/pauses.h"
 
 static void mark_busy(rw_host_group *host_group, rw_nic *nic) {
@@ -119,6 +120,8 @@ static inline void serve_port(rw_host_group *host_group, rw_nic *nic, uint32_t i
     assert(!port->tx.paused && port->tx.free_at <= nic->now);
     rw_queue_pair *pair = *RW_RING_AT(&port->ready, rw_queue_pair *, 0);
     assert(pair->waiting & pair->ports & 1U << index);
+    if (__builtin_expect(port->ready.count > RW_MANY_READY, 0))
+        rw_prefetch_ready_pairs(port);
     if (__builtin_expect(rw_sender_has_new_data(&pair->sender, nic->now), 1))
         send_packet(host_group, nic, index, pair, true);
     else
