@@ -30,8 +30,11 @@ static bool open_channel(player *p, uint32_t channel) {
     uint32_t ranks = p->playback->schedule->group->ranks;
     p->channels[channel] = RW_NEW(cursor, ranks);
     bool allocated = p->channels[channel] != NULL;
-    for (uint32_t rank = ranks; allocated && rank-- > 0;)
+    for (uint32_t rank = ranks; allocated && rank-- > 0;) {
+        p->channels[channel][rank].now =
+            p->playback->rank_times ? p->playback->rank_times[rank] : 0;
         allocated = RW_PUSH(p->ready, cursor_number(p, channel, rank));
+    }
     return allocated;
 }
 
@@ -104,21 +107,52 @@ static bool advance(player *p, uint64_t number) {
     return true;
 }
 
+static void note_ends(const player *p) {
+    const rw_schedule *schedule = p->playback->schedule;
+    double *times = p->playback->rank_times;
+    for (uint32_t channel = 0; channel < schedule->channels; channel++)
+        for (uint32_t rank = 0; p->channels[channel] && rank < schedule->group->ranks; rank++)
+            times[rank] = RW_MAX(times[rank], p->channels[channel][rank].now);
+}
+
 bool rw_play_schedule(rw_playback *playback) {
-    player p = {playback, .channels = RW_NEW(cursor *, playback->schedule->channels)};
+    enum { STAGES = 3 };
+    const rw_schedule *schedule = playback->schedule;
+    player p = {playback, .channels = RW_NEW(cursor *, schedule->channels)};
     playback->halfway = playback->end = 0;
-    uint32_t last = playback->schedule->channels - 1;
+    uint32_t last = schedule->channels - 1;
     bool allocated = p.channels && open_channel(&p, 0) && (!last || open_channel(&p, last));
     /* A library's stages are channels, and any of them may be the one that sends first. */
-    for (uint32_t channel = 1; allocated && playback->pacing && channel < RW_MIN(last, 3);
-         channel++)
+    uint32_t opened = playback->pacing ? STAGES : 1;
+    if (playback->rank_times)
+        opened = RW_MAX(opened, RW_MAX(schedule->layout.rails, schedule->group->rails));
+    for (uint32_t channel = 1; allocated && channel < RW_MIN(last, opened); channel++)
         allocated = open_channel(&p, channel);
     while (allocated && p.ready.count)
         allocated = advance(&p, p.ready.items[--p.ready.count]);
-    for (uint32_t channel = 0; p.channels && channel < playback->schedule->channels; channel++)
+    if (allocated && playback->rank_times)
+        note_ends(&p);
+    for (uint32_t channel = 0; p.channels && channel < schedule->channels; channel++)
         free(p.channels[channel]);
     free(p.channels);
     free(p.early.entries);
     free(p.ready.items);
+    return allocated;
+}
+
+/* Ranks that wait for each other go through a cycle, of up to as many runs as a host has GPUs. */
+bool rw_play_runs(rw_playback playback, double *first, double *period) {
+    enum { CYCLE = 8 };
+    double ends[2 * CYCLE + 1] = {0};
+    playback.steps = playback.schedule->steps / playback.schedule->rounds;
+    playback.rank_times = RW_NEW(double, playback.schedule->group->ranks);
+    bool allocated = playback.rank_times;
+    for (size_t run = 0; allocated && run < RW_LENGTH(ends); run++) {
+        allocated = rw_play_schedule(&playback);
+        ends[run] = playback.end;
+    }
+    *first = ends[0];
+    *period = (playback.end - ends[CYCLE]) / CYCLE;
+    free(playback.rank_times);
     return allocated;
 }

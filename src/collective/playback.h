@@ -17,12 +17,18 @@ typedef struct {
     const rw_pacing *pacing; /* NULL for none. With one, times are picoseconds. */
     /* No send waits for a receive, so only the last arrival matters, and `halfway` is not found. */
     bool skips_receives;
+    /* NULL if all ranks begin at 0. Otherwise when each does, which becomes when it ends. */
+    double *rank_times;
 
     double halfway, end; /* When the last channel has done half of the steps, and all. */
 } rw_playback;
 
 /* Plays the first and last channels of every rank, and those that they send to; the others are much
- * the same. False when memory is short. */
+ * the same. With `rank_times` it plays one for each rail. False when memory is short. */
 bool rw_play_schedule(rw_playback *playback);
+/* Plays runs of one round, which each rank begins when it has ended the one before. Sets `first` to
+ * the first run's time, and `period` to the later ones'. It sets `steps` and `rank_times` itself.
+ */
+bool rw_play_runs(rw_playback playback, double *first, double *period);
 
 #endif

@@ -197,7 +197,8 @@ static rw_status instantiate(instantiation *in) {
     for (uint32_t first = 0; first < job->ranks; first += ranks_per_program)
         RW_TRY(count_bytes(in, first, first + ranks_per_program));
     for (size_t i = job->first_call; i < in->workload->calls.count; i++) {
-        const rw_call *call = &in->workload->calls.items[i];
+        rw_call *call = &in->workload->calls.items[i];
+        call->is_repeated = job->kind == RW_COLLECTIVE_JOB && call->runs > 1;
         double buffers =
             (double)rw_buffers_moved(call->schedule.collective, call->communicator->group.ranks);
         uint64_t times =

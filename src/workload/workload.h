@@ -58,6 +58,7 @@ typedef struct {
     rw_purpose purpose;
     uint32_t next_in_lockstep; /* An index in `calls`, or 0; see lockstep.h. */
     bool whole;                /* The engine times it as one unit, and not message by message. */
+    bool is_repeated;          /* Its job only repeats it. */
     /* The rest is 0 unless the GPUs' library runs it. */
     rw_nccl_choice choice;
     rw_pacing pacing;

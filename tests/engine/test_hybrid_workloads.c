@@ -29,6 +29,25 @@ static void a_repeated_chain__overlaps_its_runs_as_packets_do(void **state) {
     }
 }
 
+/* A run's latency is many times its period here. */
+static void small_repeated_collectives__keep_the_period_of_packets(void **state) {
+    static const char *const jobs[] = {"broadcast", "reduce", "sendrecv"};
+    static const char *const fabrics[] = {"hosts: 4, gpus_per_host: 8", "hosts: 16",
+                                          "hosts: 4, gpus_per_host: 8, gpu: ideal"};
+    for (size_t i = 0; i < RW_LENGTH(jobs) * RW_LENGTH(fabrics); i++) {
+        const char *job = jobs[i % RW_LENGTH(jobs)], *fabric = fabrics[i / RW_LENGTH(jobs)];
+        char scenario[RW_MESSAGE_BYTES] = "";
+        rw_append(scenario, sizeof scenario,
+                  "fabric: {%s}\nnetwork: {stack: uec, followed_messages: 0}\n"
+                  "jobs: [{collective: %s, size: 64KiB, repeat: 600}]",
+                  fabric, job);
+        double packets = time_on("packet", scenario);
+        assert_near(time_on("hybrid", scenario), packets, 0.03);
+        if (!strstr(fabric, "ideal")) /* A binomial tree's phases take turns as flows. */
+            assert_near(time_on("flow", scenario), packets, 0.03);
+    }
+}
+
 static void a_shrunken_chains_filling__is_not_scaled_up(void **state) {
     const char *scenario = DUAL_PLANE
         "network: {stack: eflops}\n"
@@ -191,6 +210,7 @@ static void a_pause__changes_nothing_for_arrivals(void **state) {
 
 RUN_TESTS(TEST(a_repeated_chain__fills_once),
           TEST(a_repeated_chain__overlaps_its_runs_as_packets_do),
+          TEST(small_repeated_collectives__keep_the_period_of_packets),
           TEST(a_shrunken_chains_filling__is_not_scaled_up),
           TEST(ranks_with_paces_of_their_own__take_the_slowest),
           TEST(a_short_job__is_sampled_as_well_as_a_long_one),

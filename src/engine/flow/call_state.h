@@ -3,7 +3,7 @@
 #define RW_ENGINE_FLOW_CALL_STATE_H
 
 #include "engine/flow/network.h"
-#include "engine/flow/shapes.h"
+#include "engine/flow/pipeline.h"
 
 typedef struct {
     size_t first;             /* Its exchanges run from this index to the next phase's `first`. */
@@ -21,6 +21,9 @@ typedef struct rw_call_state {
     uint32_t calls; /* That it stands for: its own, and any in lockstep with it. */
     uint64_t runs;  /* Completed so far. */
     uint32_t batch; /* The runs that are under way. Each phase is done for all of them at once. */
+    rw_overlap overlap;
+    rw_time latencies; /* Of its present run so far, before any lead is taken off. */
+    rw_time lead;      /* Its fast ranks are this far ahead, which its next latencies use up. */
 } rw_call_state;
 
 #endif

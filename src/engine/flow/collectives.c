@@ -8,50 +8,68 @@
 
 enum { MAX_CACHED_LOADS = 1 << 25 };
 
+/* In any other collective, every rank waits for data from all. */
+static bool runs_overlap(const rw_call *call) {
+    return call->is_repeated &&
+           (rw_is_rooted(call->schedule.collective) || call->schedule.collective == RW_SENDRECV);
+}
+
 static rw_load_profile *build_profile(void *owner, rw_traffic_source *source) {
     rw_collectives *collectives = owner;
-    const rw_call_state *state = (rw_call_state *)source;
+    rw_call_state *state = (rw_call_state *)source;
+    rw_time step_latency = collectives->runner->workload->step_latency;
+    bool *out_of_memory = &collectives->network->event_list.out_of_memory;
     rw_profile_draft draft = rw_network_begin_profile(collectives->network, source);
     const rw_timings *timings = rw_route_phase(&collectives->router, state, &draft);
     draft.builder->out_of_memory |= !timings;
     rw_load_profile *profile = rw_network_finish_profile(collectives->network, &draft);
+    if (profile && !state->runs && !state->phase && runs_overlap(state->call))
+        *out_of_memory |=
+            !rw_find_overlap(state->call, state->shape, state->phase_count > 1 ? NULL : timings,
+                             step_latency, &state->overlap);
     if (profile && state->call->schedule.period)
-        collectives->network->event_list.out_of_memory |=
+        *out_of_memory |=
             !rw_time_pipeline(&collectives->chains, profile, state->call, state->shape, timings,
-                              collectives->runner->workload->step_latency);
+                              step_latency, state->overlap.time);
     return profile;
+}
+
+/* Returns what the call's lead leaves of a latency. */
+static rw_time after_lead(rw_call_state *state, rw_time latency) {
+    rw_time hidden = RW_MIN(state->lead, latency);
+    state->lead -= hidden;
+    state->latencies += latency;
+    return latency - hidden;
 }
 
 static void await_phase(rw_collectives *collectives, rw_call_state *state, rw_time ready) {
     rw_event_list_add(&collectives->network->event_list,
-                      ready + state->batch * state->phases[state->phase].latency, RW_EVENT_PHASE,
-                      (uint64_t)(state - collectives->calls));
+                      ready + after_lead(state, state->batch * state->phases[state->phase].latency),
+                      RW_EVENT_PHASE, (uint64_t)(state - collectives->calls));
 }
 
-/* How much of a run's draining the next one waits for. The root of a library's chain that only
- * repeats begins the next run at once. But its host's other GPUs are first in some rings and last
- * in others. So of as many runs as there are rings only one gains, and none does once each ring
- * enters and leaves the host by GPUs of its own. */
-static double awaited_drain(const rw_collectives *collectives, const rw_call_state *state) {
-    const rw_call *call = state->call;
-    const rw_group *group = call->schedule.group;
-    if ((collectives->network->hooks && !state->source.hooked.overlaps_runs) ||
-        !rw_is_rooted(call->schedule.collective) || !rw_is_paced(&call->pacing) ||
-        collectives->runner->workload->jobs[call->job].kind != RW_COLLECTIVE_JOB)
-        return 1;
-    uint32_t rings = call->schedule.layout.rails;
-    assert(rings > 0);
-    if (group->hosts == 1 || group->hosts == group->ranks)
-        return 0;
-    return group->nics_shared || rings < 4 ? 1 - 1.0 / rings : 1;
+/* What the next run gains on the present one, whose latencies must all be counted. */
+static rw_time overlap_of(const rw_collectives *collectives, const rw_call_state *state) {
+    rw_time software = collectives->runner->workload->step_latency;
+    return state->overlap.time +
+           (rw_time)(state->overlap.share * (double)RW_MAX(state->latencies - software, 0));
 }
 
-/* For the batch of runs that has just been sent. A call's last run is awaited in full. */
-static rw_time drain_time(const rw_collectives *collectives, const rw_call_state *state,
-                          rw_time each) {
-    uint32_t last = state->runs + state->batch == state->call->runs;
-    return last * each +
-           (state->batch - last) * (rw_time)(awaited_drain(collectives, state) * (double)each);
+/* Returns when the runs that have just been sent end. A correction that takes off more than their
+ * last latencies gives the next run a lead. So does their overlap, which a correction may include.
+ */
+static rw_time end_runs(rw_collectives *collectives, rw_call_state *state, rw_time arrival) {
+    rw_network *network = collectives->network;
+    rw_hooked *hooked = &state->source.hooked;
+    rw_time end = arrival + after_lead(state, state->batch * state->call->delay);
+    rw_time overlap = overlap_of(collectives, state);
+    if (network->hooks && hooked->overlaps_runs && state->runs)
+        hooked->lag -= overlap;
+    rw_time lag =
+        rw_network_end_operation(network, &state->source, end, end - network->event_list.now);
+    state->lead = network->hooks ? RW_MAX(lag - hooked->lag, 0) : overlap;
+    state->latencies = 0;
+    return end + lag;
 }
 
 static void on_done(void *owner, rw_traffic_source *source) {
@@ -60,11 +78,12 @@ static void on_done(void *owner, rw_traffic_source *source) {
     assert(state->phase < state->phase_count);
     rw_phase_state *done = &state->phases[state->phase++];
     rw_load_profile *profile = source->task.profile;
-    rw_time draining = drain_time(collectives, state, profile->delivery_delay);
-    rw_time arrival = collectives->network->event_list.now + draining;
-    if (state->phase == state->phase_count)
-        arrival += rw_network_end_operation(collectives->network, source,
-                                            arrival + state->batch * state->call->delay, draining);
+    rw_time now = collectives->network->event_list.now;
+    rw_time arrival = now + after_lead(state, state->batch * profile->delivery_delay), end = 0;
+    if (state->phase == state->phase_count) {
+        end = end_runs(collectives, state, arrival);
+        arrival = RW_MAX(end - state->batch * state->call->delay, now);
+    }
     done->last_end = arrival + profile->ack_delay;
     source->task.profile = NULL;
     if (state->runs + state->batch < state->call->runs &&
@@ -77,8 +96,7 @@ static void on_done(void *owner, rw_traffic_source *source) {
     if (state->phase < state->phase_count)
         await_phase(collectives, state, arrival);
     else
-        rw_event_list_add(&collectives->network->event_list,
-                          arrival + state->batch * state->call->delay, RW_EVENT_CALL_END,
+        rw_event_list_add(&collectives->network->event_list, end, RW_EVENT_CALL_END,
                           (uint64_t)(state - collectives->calls));
 }
 

@@ -16,13 +16,14 @@ typedef struct {
 typedef struct {
     /* It holds its fair share of the links, and advances at this multiple of that rate. */
     double efficiency;
-    rw_time lag; /* Added to its end. A negative one can only take up its latency. */
+    rw_time
+        lag; /* Added to its end. A negative one only takes up latencies, also the next run's. */
     bool stalls; /* It never ends. */
     /* If over 1, it may be up to this much faster than its links allow flows on an idle fabric. */
     double speedup;
     bool ignores_others; /* The efficiency scales its rate on an idle fabric, not its fair one. */
     bool is_spared;      /* It needs no timeout to go on, as soon as it has a live path. */
-    bool overlaps_runs;  /* A repeated chain's next run begins early, as it does without hooks. */
+    bool overlaps_runs;  /* A repeated call's runs overlap, as they do without hooks. */
 } rw_flow_correction;
 
 typedef struct {

@@ -96,7 +96,8 @@ static uint64_t key_of_chain(const rw_call *call, const rw_shape *shape,
 }
 
 bool rw_time_pipeline(rw_chain_cache *cache, rw_load_profile *profile, const rw_call *call,
-                      const rw_shape *shape, const rw_timings *timings, rw_time step_latency) {
+                      const rw_shape *shape, const rw_timings *timings, rw_time step_latency,
+                      rw_time overlap) {
     rw_chain chain;
     rw_map_entry *entry = rw_map_add(&cache->numbers, key_of_chain(call, shape, timings));
     if (entry && !entry->number && play_chain(call, shape, timings, step_latency, &chain) &&
@@ -111,8 +112,34 @@ bool rw_time_pipeline(rw_chain_cache *cache, rw_load_profile *profile, const rw_
         fill_time = fmin(fill_time, chain.time - sending_in_chain(call, 1 / profile->solo_rate,
                                                                   chain.longest_send));
     fill_time = fmax(fill_time, (double)(profile->delivery_delay + step_latency));
+    /* Only latencies can overlap the next run. */
+    fill_time = fmax(fill_time, (double)(overlap - call->pacing.launch - call->delay));
     profile->delivery_delay = (rw_time)ceil(fill_time) - step_latency;
     rw_profile_set_min_time(profile, chain.time - fill_time);
+    return true;
+}
+
+static double after_one_unit(void *context, uint32_t from, uint32_t to, uint64_t bytes, double at) {
+    (void)context, (void)from, (void)to, (void)bytes;
+    return at + 1;
+}
+
+bool rw_find_overlap(const rw_call *call, const rw_shape *shape, const rw_timings *timings,
+                     rw_time step_latency, rw_overlap *overlap) {
+    playback_context timed = {&shape->exchanges, timings, 0, 0};
+    rw_playback played = {.schedule = &call->schedule, .carry = after_one_unit};
+    if (timings)
+        played = (rw_playback){.schedule = &call->schedule,
+                               .step_latency = (double)step_latency,
+                               .carry = arrival_time,
+                               .context = &timed,
+                               .pacing = rw_is_paced(&call->pacing) ? &call->pacing : NULL};
+    double first = 0, period = 0;
+    if (!rw_play_runs(played, &first, &period))
+        return false;
+    double saved = fmax(first - period, 0);
+    *overlap = timings ? (rw_overlap){.time = (rw_time)saved}
+                       : (rw_overlap){.share = saved / fmax(first, 1)};
     return true;
 }
 

@@ -29,7 +29,21 @@ typedef struct {
 /* Sets the delay of a profile with known solo rates to the pipeline's fill time, and limits its
  * rate to what the chain of steps allows. False when memory is short. */
 bool rw_time_pipeline(rw_chain_cache *cache, rw_load_profile *profile, const rw_call *call,
-                      const rw_shape *shape, const rw_timings *timings, rw_time step_latency);
+                      const rw_shape *shape, const rw_timings *timings, rw_time step_latency,
+                      rw_time overlap);
+
+/* A rank begins its next run once its own part is done, as a chain's root does long before the last
+ * rank. This is how much earlier than the end of a run the next one in effect begins: a time, or a
+ * share of the run's latencies. */
+typedef struct {
+    rw_time time;
+    double share;
+} rw_overlap;
+
+/* `timings` is NULL for a call of several phases. False when memory is
+ * short. */
+bool rw_find_overlap(const rw_call *call, const rw_shape *shape, const rw_timings *timings,
+                     rw_time step_latency, rw_overlap *overlap);
 void rw_chain_cache_free(rw_chain_cache *cache);
 
 #endif

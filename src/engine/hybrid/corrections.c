@@ -289,7 +289,7 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
                             ? (rw_flow_correction){1, .stalls = found.correction.stalls,
                                                    .is_spared = found.correction.is_spared}
                             : found.correction;
-    state->correction.overlaps_runs = !found.is_period;
+    state->correction.overlaps_runs = !found.is_period && (found.is_cold || !found.is_whole);
     state->ratio = found.ratio;
     c->has_stalled[series->job] |= found.correction.stalls;
     double lag =

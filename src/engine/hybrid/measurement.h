@@ -30,9 +30,9 @@ typedef struct {
 } rw_measurement;
 
 /* For an operation that took `time` as a flow, `sending` of it on the links, and `extra` more as
- * packets. */
+ * packets. One that is mostly latency takes a loss as lag. */
 static inline double rw_efficiency_for(double sending, double time, double extra) {
-    return 4 * sending < time || sending + extra <= 0
+    return (4 * sending < time && extra > 0) || sending + extra <= 0
                ? 1
                : fmin(sending / (sending + extra), RW_MOST_EFFICIENCY);
 }

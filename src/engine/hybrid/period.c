@@ -125,6 +125,21 @@ static double slowest_period(const rw_sample_run *run, size_t first, const close
     return (span + close->gap) / close->ended_runs;
 }
 
+/* From the ends of the later half of the runs, which have all ended. Ranks that only send can be
+ * done with every run at once, and then the readings, which follow the packets, show no pace. */
+static pace pace_of_ends(const rw_sample_run *run, size_t first, const close_runs *close) {
+    const rw_member *members = run->sample.members.items;
+    size_t middle = first;
+    double runs = members[first].runs;
+    for (; 2 * runs < close->runs; runs += members[middle].runs)
+        middle = members[middle].next;
+    if (middle == close->last)
+        return (pace){0};
+    rw_time end = run->packets[close->last].end;
+    double period = (double)(end - run->packets[middle].end) / (close->runs - runs);
+    return (pace){period, (double)(end - run->packets[first].start) - close->runs * period};
+}
+
 /* The pace of the whole series, with an excess that counts once. */
 static pace lasting_pace(const rw_sample_run *run, size_t first, const close_runs *close,
                          double slowest) {
@@ -141,7 +156,7 @@ static pace lasting_pace(const rw_sample_run *run, size_t first, const close_run
         return (pace){slowest, 0};
     double mean = pace_of(run, first, MEAN_RANK, close->runs, 0.5).period;
     if (mean <= 0)
-        return (pace){0};
+        return all_ended && only_repeats ? pace_of_ends(run, first, close) : (pace){0};
     /* In a sample that is cut short, ranks are still drifting apart, and collide more the further
      * they do. The mean rank's period is then too short, and the slowest's too long. */
     if (!all_ended)
@@ -178,8 +193,10 @@ rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
     double stretch = run->log->intervals.items[members[first].interval].stretch;
     /* A few periods are too uncertain to show that it beats flows on an idle fabric. Only whole
      * runs can. */
+    double extra = slowest - as_flow;
+    extra -= fmin(rw_fixed_part_of(run, first, &one, members[first].runs, extra), 0);
     double speedup = m.correction.speedup =
-        slowest > 0 ? rw_efficiency_for(sending, time, slowest - as_flow) / stretch : 0;
+        slowest > 0 ? rw_efficiency_for(sending, time, extra) / stretch : 0;
     bool all_ended = close.ended_runs == close.runs;
     /* A lone run needs a period only for that. If it waited, some ranks had a head start. */
     if (close.runs <= 1 && (speedup < RW_LEAST_SPEEDUP || run->packets[first].start != one.start))
