@@ -48,6 +48,23 @@ static void small_repeated_collectives__keep_the_period_of_packets(void **state)
     }
 }
 
+/* One at a time, so many runs would take half an hour. A fault that never begins rules batches out.
+ */
+static void a_billion_repeats__keep_the_period_of_a_few_thousand(void **state) {
+    static const char *const jobs[] = {"allreduce", "broadcast", "sendrecv", "alltoall"};
+    static const char *const format = "engine: %s\nfabric: {hosts: 4}\nnetwork: {stack: uec, "
+                                      "followed_messages: 0}\n"
+                                      "jobs: [{collective: %s, size: 64KiB, repeat: %u}]\n%s";
+    const char *fault = "faults: [{at: 1h, link: [gpu0, leaf0], kind: down}]";
+    for (size_t i = 0; i < 2 * RW_LENGTH(jobs); i++) {
+        const char *engine = i % 2 ? "hybrid" : "flow", *job = jobs[i / 2];
+        double singly = (double)run(format, engine, job, 5000, fault)->result.jobs[0].time;
+        const rw_job_result *many = run(format, engine, job, 1000000000, "")->result.jobs;
+        assert_true(many->completed);
+        assert_near((double)many->time / 1e9, singly / 5000, 0.002);
+    }
+}
+
 static void a_shrunken_chains_filling__is_not_scaled_up(void **state) {
     const char *scenario = DUAL_PLANE
         "network: {stack: eflops}\n"
@@ -211,6 +228,7 @@ static void a_pause__changes_nothing_for_arrivals(void **state) {
 RUN_TESTS(TEST(a_repeated_chain__fills_once),
           TEST(a_repeated_chain__overlaps_its_runs_as_packets_do),
           TEST(small_repeated_collectives__keep_the_period_of_packets),
+          TEST(a_billion_repeats__keep_the_period_of_a_few_thousand),
           TEST(a_shrunken_chains_filling__is_not_scaled_up),
           TEST(ranks_with_paces_of_their_own__take_the_slowest),
           TEST(a_short_job__is_sampled_as_well_as_a_long_one),

@@ -48,10 +48,10 @@ static void await_phase(rw_collectives *collectives, rw_call_state *state, rw_ti
                       RW_EVENT_PHASE, (uint64_t)(state - collectives->calls));
 }
 
-/* What the next run gains on the present one, whose latencies must all be counted. */
+/* What the present runs overlap. All their latencies must have been counted. */
 static rw_time overlap_of(const rw_collectives *collectives, const rw_call_state *state) {
-    rw_time software = collectives->runner->workload->step_latency;
-    return state->overlap.time +
+    rw_time software = state->batch * collectives->runner->workload->step_latency;
+    return state->batch * state->overlap.time +
            (rw_time)(state->overlap.share * (double)RW_MAX(state->latencies - software, 0));
 }
 
@@ -143,6 +143,17 @@ static bool prepare(rw_collectives *collectives, rw_call_state *state, const rw_
     return true;
 }
 
+/* With no fault or other job to tell its runs apart, a repeated call's go in batches. Each is a
+ * small share of the runs both before and after it, so a time series keeps its detail, the leads
+ * of one batch suit the next, and a billion runs need under 30,000. */
+static uint32_t further_repeats(const rw_collectives *collectives, const rw_call_state *state) {
+    enum { RUNS_PER_REPEAT = 1024 };
+    const rw_model *model = collectives->network->model;
+    if (!state->call->is_repeated || model->workload.job_count > 1 || model->faults.list.count)
+        return 0;
+    return (uint32_t)(RW_MIN(state->runs, state->call->runs - state->runs) / RUNS_PER_REPEAT);
+}
+
 void rw_collectives_begin(rw_collectives *collectives, uint32_t number) {
     const rw_workload *workload = collectives->runner->workload;
     if (!collectives->calls)
@@ -153,7 +164,10 @@ void rw_collectives_begin(rw_collectives *collectives, uint32_t number) {
         collectives->network->event_list.out_of_memory = true;
         return;
     }
-    state->batch = rw_runs_in_a_row(collectives->runner, state->call);
+    uint32_t repeats = further_repeats(collectives, state);
+    if (repeats)
+        rw_runner_add_repeats(collectives->runner, state->call, repeats);
+    state->batch = rw_runs_in_a_row(collectives->runner, state->call) + repeats;
     rw_network_begin_operation(collectives->network, &state->source,
                                &(rw_flow_operation){state->call, NULL, 0, state->batch},
                                state->phase_count);

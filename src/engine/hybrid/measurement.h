@@ -29,10 +29,15 @@ typedef struct {
     bool is_cold;   /* Its series had no earlier run in the sample. */
 } rw_measurement;
 
+/* What such an operation loses as packets is taken for lag. */
+static inline bool rw_is_mostly_latency(double sending, double time) {
+    return 4 * sending < time;
+}
+
 /* For an operation that took `time` as a flow, `sending` of it on the links, and `extra` more as
- * packets. One that is mostly latency takes a loss as lag. */
+ * packets. */
 static inline double rw_efficiency_for(double sending, double time, double extra) {
-    return (4 * sending < time && extra > 0) || sending + extra <= 0
+    return (rw_is_mostly_latency(sending, time) && extra > 0) || sending + extra <= 0
                ? 1
                : fmin(sending / (sending + extra), RW_MOST_EFFICIENCY);
 }

@@ -207,6 +207,8 @@ rw_measurement rw_measure_period(const rw_sample_run *run, size_t first) {
     double period = lasting.period;
     m.start_up = lasting.excess;
     m.lag = rw_fixed_part_of(run, first, &one, members[first].runs, period - as_flow);
+    if (rw_is_mostly_latency(sending, time))
+        m.lag = fmax(m.lag, period - as_flow);
     if (period > 0)
         m.correction.efficiency = fmin(rw_efficiency_for(sending, time, period - as_flow - m.lag),
                                        stretch * fmax(speedup, 1));

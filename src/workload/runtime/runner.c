@@ -221,6 +221,15 @@ void rw_partition_count_resent(rw_partition *partition, const rw_message *messag
     traffic_of(partition, message)->retransmitted += packets;
 }
 
+void rw_runner_add_repeats(rw_runner *runner, const rw_call *call, uint32_t repeats) {
+    assert(call->is_repeated);
+    for (uint32_t i = 0; i < rw_joining_ranks(runner->workload, call); i++) {
+        uint32_t rank = runner->participants[call->first_participant + i].rank;
+        runner->ranks[rank].repeats_done += repeats;
+        assert(runner->ranks[rank].repeats_done < runner->workload->jobs[call->job].repeat);
+    }
+}
+
 void rw_runner_end_call(rw_runner *runner, uint32_t number, rw_time now) {
     const rw_call *call = &runner->workload->calls.items[number];
     uint32_t joined = runner->joined[number];

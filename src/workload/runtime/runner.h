@@ -166,6 +166,9 @@ static inline uint32_t rw_runs_in_a_row(const rw_runner *runner, const rw_call *
     return 1 + runner->participants[call->first_participant].runs_left;
 }
 
+/* For a whole call that `is_repeated`, and that all its ranks have joined: the engine runs it this
+ * many more times before it ends. */
+void rw_runner_add_repeats(rw_runner *runner, const rw_call *call, uint32_t repeats);
 /* Ends a whole call on all its ranks. */
 void rw_runner_end_call(rw_runner *runner, uint32_t number, rw_time now);
 /* The record of a job's traffic between two GPUs, which starts `now` if it is new. Summed traffic
