@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/bound.h"
+#include "base/order_statistic.h"
 
 /* The time over which a job's flows arrive. A flow that waits on a trigger starts when the network
  * lets it, and so is no arrival. */
@@ -36,10 +37,9 @@ static rw_flow_slowdown summarise(const rw_job *job, const rw_traffic *flows, si
     }
     if (!count)
         return (rw_flow_slowdown){0};
-    qsort(ratios, count, sizeof *ratios, rw_compare_reals);
-    return (rw_flow_slowdown){total / (double)count, ratios[(count - 1) / 2],
-                              ratios[rw_p99_index(count)], (rw_time)(delay / (double)count),
-                              unfinished};
+    double p99 = rw_select_real(ratios, count, rw_p99_index(count));
+    return (rw_flow_slowdown){total / (double)count, rw_select_real(ratios, count, (count - 1) / 2),
+                              p99, (rw_time)(delay / (double)count), unfinished};
 }
 
 /* Which jobs have a slowdown depends on the scenario alone, and never on how the run went. */

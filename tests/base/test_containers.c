@@ -2,6 +2,7 @@
 #include "base/lists.h"
 #include "base/map.h"
 #include "base/names.h"
+#include "base/order_statistic.h"
 #include "base/pool.h"
 #include "base/time_sort.h"
 #include "support.h"
@@ -55,6 +56,19 @@ static void time_sort__keeps_equal_times_in_order(void **state) {
         for (size_t i = 0; i < COUNT; i++)
             assert_int_equal(items[i].value, rw_heap_pop(&heap).value);
         free(heap.items);
+    }
+}
+
+static void a_selection__agrees_with_a_sort(void **state) {
+    enum { MOST = 200 };
+    rw_rng rng = {3};
+    for (uint32_t count = 1; count <= MOST; count++) {
+        double values[MOST], sorted[MOST];
+        uint32_t distinct = 1 + rw_rng_below(&rng, count), index = rw_rng_below(&rng, count);
+        for (uint32_t i = 0; i < count; i++)
+            values[i] = sorted[i] = rw_rng_below(&rng, distinct);
+        qsort(sorted, count, sizeof *sorted, rw_compare_reals);
+        assert_true(rw_select_real(values, count, index) == sorted[index]);
     }
 }
 
@@ -116,6 +130,7 @@ static void rng__is_splitmix64(void **state) {
 }
 
 RUN_TESTS(TEST(map__agrees_with_an_array), TEST(heap__gives_time_then_value),
-          TEST(time_sort__keeps_equal_times_in_order), TEST(ring__keeps_order_as_it_grows),
-          TEST(pool__reuses_the_last_item_given), TEST(lists__store_equal_lists_once),
-          TEST(names__match_in_any_case_within_a_scope), TEST(rng__is_splitmix64))
+          TEST(time_sort__keeps_equal_times_in_order), TEST(a_selection__agrees_with_a_sort),
+          TEST(ring__keeps_order_as_it_grows), TEST(pool__reuses_the_last_item_given),
+          TEST(lists__store_equal_lists_once), TEST(names__match_in_any_case_within_a_scope),
+          TEST(rng__is_splitmix64))

@@ -91,6 +91,24 @@ static void a_short_job__is_sampled_as_well_as_a_long_one(void **state) {
     assert_near((double)run(format, "hybrid")->result.jobs[0].time, packets, 0.02);
 }
 
+/* Most of these flows are mice, which no link lists among its users. */
+static void short_arrivals__leave_their_bytes_on_the_links(void **state) {
+    static const char *const format =
+        "engine: %s\nfabric: {hosts: 16, hosts_per_leaf: 4, spines: 2}\nnetwork: {stack: roce}\n"
+        "jobs: [{pattern: poisson, cdf: hadoop, load: 0.3, duration: 5ms}]";
+    const rw_result *flows = &run(format, "flow")->result;
+    double expected[256] = {0};
+    uint32_t ports = rw_port_count(&flows->model->fabric);
+    assert_true(ports <= RW_LENGTH(expected));
+    for (uint32_t port = 0; port < ports; port++)
+        expected[port] = (double)flows->links[port].bytes;
+    const rw_result *hybrid = &run(format, "hybrid")->result;
+    for (uint32_t port = 0; port < ports; port++) {
+        assert_true(expected[port] > 1e6);
+        assert_near((double)hybrid->links[port].bytes, expected[port], 1e-4);
+    }
+}
+
 /* Swift begins with a small window, which the first few of thousands of collectives suffer. */
 static void a_slow_start__is_not_charged_to_every_operation(void **state) {
     const char *scenario =
@@ -229,6 +247,7 @@ RUN_TESTS(TEST(a_repeated_chain__fills_once),
           TEST(a_repeated_chain__overlaps_its_runs_as_packets_do),
           TEST(small_repeated_collectives__keep_the_period_of_packets),
           TEST(a_billion_repeats__keep_the_period_of_a_few_thousand),
+          TEST(short_arrivals__leave_their_bytes_on_the_links),
           TEST(a_shrunken_chains_filling__is_not_scaled_up),
           TEST(ranks_with_paces_of_their_own__take_the_slowest),
           TEST(a_short_job__is_sampled_as_well_as_a_long_one),

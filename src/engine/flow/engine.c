@@ -41,10 +41,22 @@ static void complete(void *context, uint32_t flow, rw_time now) {
         !RW_PUSH(e->engine.completions, (rw_completion){now, flow});
 }
 
+static uint64_t subject_of(uint64_t event) {
+    return event & ((1ULL << RW_TOKEN_BITS) - 1);
+}
+
+/* Flows are listed by sender, so those that start next lie far apart. */
+static void prefetch_planned(const flow_engine *e) {
+    enum { AHEAD = 4 };
+    const rw_timed *soon = rw_planned_event(&e->network.event_list, AHEAD);
+    if (soon && soon->value >> RW_TOKEN_BITS == RW_EVENT_WAKE)
+        rw_runner_prefetch_wake(&e->runner, subject_of(soon->value));
+}
+
 static void handle_event(flow_engine *e, uint64_t event) {
     rw_network *network = &e->network;
     rw_event_kind kind = (rw_event_kind)(event >> RW_TOKEN_BITS);
-    uint64_t subject = event & ((1ULL << RW_TOKEN_BITS) - 1);
+    uint64_t subject = subject_of(event);
     switch (kind) {
     case RW_EVENT_DONE:
         rw_network_on_done(network, (uint32_t)subject);
@@ -67,6 +79,7 @@ static void handle_event(flow_engine *e, uint64_t event) {
         rw_collectives_on_end(&e->collectives, (uint32_t)subject);
         break;
     case RW_EVENT_WAKE:
+        prefetch_planned(e);
         rw_partition_on_wake(e->runner.partitions, subject, network->event_list.now);
         break;
     }

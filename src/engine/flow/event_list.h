@@ -22,9 +22,10 @@ typedef enum {
 typedef struct {
     rw_time now;
     rw_heap events;
-    /* Those that were known before the run. Millions of flows' starts would slow every other event.
-     */
-    rw_heap planned;
+    /* Those that were known before the run, in order. Millions of flows' starts would slow every
+     * other event in the heap. */
+    rw_timed *planned;
+    uint32_t planned_count, passed;
     bool out_of_memory; /* Set by any part of the engine, and ends the run. */
 } rw_event_list;
 
@@ -38,23 +39,25 @@ static inline void rw_event_list_add(rw_event_list *event_list, rw_time at, rw_e
 }
 
 /* Sets aside the events so far, once. */
-static inline void rw_event_list_plan(rw_event_list *list) {
-    assert(!list->planned.items);
-    list->planned = list->events;
-    list->events = (rw_heap){0};
+void rw_event_list_plan(rw_event_list *list);
+void rw_event_list_free(rw_event_list *list);
+
+/* NULL if fewer than `ahead` more are left. */
+static inline const rw_timed *rw_planned_event(const rw_event_list *list, uint32_t ahead) {
+    return list->planned_count - list->passed > ahead ? list->planned + list->passed + ahead : NULL;
 }
 
 static inline rw_time rw_event_list_earliest(const rw_event_list *list) {
-    return RW_MIN(rw_heap_earliest(&list->events), rw_heap_earliest(&list->planned));
+    const rw_timed *planned = rw_planned_event(list, 0);
+    return RW_MIN(rw_heap_earliest(&list->events), planned ? planned->at : RW_NEVER);
 }
 
 /* The list must not be empty. */
 static inline uint64_t rw_event_list_pop(rw_event_list *list) {
-    const rw_timed *added = list->events.items, *planned = list->planned.items;
-    bool is_planned =
-        list->planned.count && (!list->events.count || planned->at < added->at ||
-                                (planned->at == added->at && planned->value < added->value));
-    return rw_heap_pop(is_planned ? &list->planned : &list->events).value;
+    const rw_timed *added = list->events.items, *planned = rw_planned_event(list, 0);
+    bool is_planned = planned && (!list->events.count || planned->at < added->at ||
+                                  (planned->at == added->at && planned->value < added->value));
+    return is_planned ? list->planned[list->passed++].value : rw_heap_pop(&list->events).value;
 }
 
 #endif

@@ -23,6 +23,7 @@ typedef struct {
     double speedup;
     bool ignores_others; /* The efficiency scales its rate on an idle fabric, not its fair one. */
     bool is_spared;      /* It needs no timeout to go on, as soon as it has a live path. */
+    bool is_mouse;       /* It is too short to slow others, and takes the share that they leave. */
     bool overlaps_runs;  /* A repeated call's runs overlap, as they do without hooks. */
 } rw_flow_correction;
 

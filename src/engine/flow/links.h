@@ -27,6 +27,8 @@ typedef struct {
     bool down;          /* Sprayed flows may still be sent to it, but it carries nothing. */
     bool is_bottleneck; /* It limited some task in the last solution. */
     bool dirty;         /* Its users need new rates. */
+    uint32_t
+        mice; /* The tasks that count in `carried`, and are no users; see rw_flow_correction. */
 } rw_flow_link;
 
 typedef struct {

@@ -22,8 +22,7 @@ bool rw_network_init(rw_network *network, const rw_model *model) {
 }
 
 void rw_network_free(rw_network *network) {
-    free(network->event_list.events.items);
-    free(network->event_list.planned.items);
+    rw_event_list_free(&network->event_list);
     rw_links_free(&network->links);
     rw_builder_free(&network->builder);
     rw_path_finder_free(&network->finder);
@@ -126,6 +125,7 @@ static bool correct(rw_network *network, rw_traffic_source *source, bool *is_spa
     source->task.efficiency = correction.efficiency;
     source->task.speedup = correction.speedup;
     source->task.ignores_others = correction.ignores_others;
+    source->task.is_mouse = correction.is_mouse;
     source->hooked.lag += correction.lag;
     source->hooked.overlaps_runs = correction.overlaps_runs;
     source->failed = correction.stalls;

@@ -79,6 +79,12 @@ static void set_gain(rw_sharing *sharing, rw_task *task, double gain) {
     task->gain = gain;
 }
 
+static void schedule_end(rw_sharing *sharing, rw_task *task) {
+    task->due =
+        sharing->event_list->now + (rw_time)ceil(fmin(task->left / task->rate, RW_LONGEST_RUN));
+    rw_event_list_add(sharing->event_list, task->due, RW_EVENT_DONE, task->number);
+}
+
 static void set_rate(rw_sharing *sharing, rw_task *task, double fair) {
     rw_time now = sharing->event_list->now;
     assert(task->on_links && fair > 0);
@@ -89,8 +95,7 @@ static void set_rate(rw_sharing *sharing, rw_task *task, double fair) {
         return;
     advance(task, now);
     task->rate = rate;
-    task->due = now + (rw_time)ceil(fmin(task->left / rate, RW_LONGEST_RUN));
-    rw_event_list_add(sharing->event_list, task->due, RW_EVENT_DONE, task->number);
+    schedule_end(sharing, task);
 }
 
 static void note_contention(rw_sharing *sharing) {
@@ -154,9 +159,46 @@ static bool add_user(rw_sharing *sharing, rw_task *task, size_t *competitors) {
     return true;
 }
 
+/* The share of its solo rate that a task gets without a solution: on each link, the greater of what
+ * is unused and an even share. `unlisted` is 1 if it is not among the links' users. */
+static double even_share(const rw_sharing *sharing, const rw_load_profile *profile,
+                         size_t unlisted) {
+    double share = 1;
+    for (const rw_link_use *use = profile->uses; use < profile->uses + profile->use_count; use++) {
+        const rw_flow_link *link = link_at(sharing, use->link);
+        double room = RW_MAX(link->capacity - link->used,
+                             link->capacity / (double)(link->users.count + unlisted));
+        share = room < share * use->solo_rate ? room / use->solo_rate : share;
+    }
+    return share;
+}
+
+/* Its links carry a mouse's bytes, but lose no room to it. `sign` is 1 or -1. */
+static void carry_mouse(rw_sharing *sharing, const rw_task *task, int sign) {
+    const rw_load_profile *profile = task->profile;
+    double share = sign * task->rate / profile->solo_rate;
+    for (const rw_link_use *use = profile->uses; use < profile->uses + profile->use_count; use++) {
+        rw_links_add_load(sharing->solver.links, use->link, 0, share * use->solo_rate,
+                          sharing->event_list->now);
+        link_at(sharing, use->link)->mice += (uint32_t)sign;
+    }
+}
+
+static void enter_as_mouse(rw_sharing *sharing, rw_task *task) {
+    task->on_links = true;
+    task->since = task->entered = sharing->event_list->now;
+    task->rate = even_share(sharing, task->profile, 1) * task->profile->solo_rate;
+    schedule_end(sharing, task);
+    carry_mouse(sharing, task, 1);
+}
+
 void rw_sharing_enter(rw_sharing *sharing, rw_task *task) {
     rw_load_profile *profile = task->profile;
     assert(!task->on_links && task->left > 0);
+    if (task->is_mouse) {
+        enter_as_mouse(sharing, task);
+        return;
+    }
     bool was_clean = !sharing->dirty.count;
     size_t competitors = 0;
     if (!RW_RESERVE(sharing->waiting, sharing->waiting.count + 1) ||
@@ -195,13 +237,18 @@ void rw_sharing_leave(rw_sharing *sharing, rw_task *task) {
     task->on_links = false;
     task->sending += sharing->event_list->now - task->entered;
     task->due = RW_NEVER;
+    if (task->is_mouse) {
+        carry_mouse(sharing, task, -1);
+        return;
+    }
     for (rw_link_use *use = profile->uses, *end = use + profile->use_count; use < end; use++) {
         rw_flow_link *link = link_at(sharing, use->link);
         assert(link->users.items[use->user_index].task == task);
         remove_user(link, use);
         set_load(sharing, task, use, 0);
         if (!link->users.count) { /* This clears any rounding error. */
-            link->used = link->carried = 0;
+            link->used = 0;
+            link->carried = link->mice ? link->carried : 0;
             link->is_bottleneck = false;
         } else if (link->is_bottleneck) {
             mark_dirty(sharing, use->link);
@@ -307,17 +354,10 @@ static void solve(rw_sharing *sharing) {
         link_at(sharing, sharing->dirty.items[--sharing->dirty.count])->dirty = false;
 }
 
-/* Gives a new task a rate without solving: on each link, the greater of what is unused and an even
- * share. That can overload a link, which then stays dirty. */
+/* Gives a new task a rate without solving. That can overload a link, which then stays dirty. */
 static void take_even_share(rw_sharing *sharing, rw_task *task) {
     rw_link_use *uses = task->profile->uses, *end = uses + task->profile->use_count;
-    double share = 1;
-    for (const rw_link_use *use = uses; use < end; use++) {
-        const rw_flow_link *link = link_at(sharing, use->link);
-        share = fmin(share,
-                     fmax(link->capacity - link->used, link->capacity / (double)link->users.count) /
-                         use->solo_rate);
-    }
+    double share = even_share(sharing, task->profile, 0);
     for (rw_link_use *use = uses; use < end; use++) {
         rw_flow_link *link = link_at(sharing, use->link);
         set_load(sharing, task, use, share * use->solo_rate);

@@ -11,9 +11,9 @@ typedef struct rw_task {
     rw_load_profile *profile;
     double left; /* What is still to send, in multiples of the profile, as of `since`. */
     double rate; /* The fraction that it sends per picosecond. */
-    /* These three are as in rw_flow_correction, and change only while it is off the links. */
+    /* These four are as in rw_flow_correction, and change only while it is off the links. */
     double efficiency, speedup;
-    bool ignores_others;
+    bool ignores_others, is_mouse;
     double gain;     /* Its rate over its fair one. Its links carry this multiple of its loads. */
     rw_time sending; /* Its time on the links, which its owner may reset. */
     rw_time since;

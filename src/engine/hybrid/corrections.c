@@ -95,9 +95,10 @@ bool rw_corrections_init(rw_corrections *c, rw_log *log, const rw_findings *find
                           findings,
                           RW_NEW(ranked, count),
                           RW_NEW(ranked, count),
+                          .is_measured = RW_NEW(bool, log->series.count),
                           .has_stalled = RW_NEW(bool, log->model->workload.job_count),
                           .represented = RW_NEW(double, windows)};
-    if (!c->by_shape || !c->by_series || !c->has_stalled || !c->represented)
+    if (!c->by_shape || !c->by_series || !c->is_measured || !c->has_stalled || !c->represented)
         return false;
     for (const rw_findings *f = findings; f < findings + windows; f++)
         for (const rw_measurement *m = f->measurements.items;
@@ -107,6 +108,7 @@ bool rw_corrections_init(rw_corrections *c, rw_log *log, const rw_findings *find
             c->by_shape[c->count] = rank_by_shape(log, m->interval, faults, is_continued);
             c->by_series[c->count] = rank_by_series(log, m->interval, faults, is_continued);
             c->by_shape[c->count].measurement = c->by_series[c->count].measurement = m;
+            c->is_measured[log->intervals.items[m->interval].series] = true;
         }
     qsort(c->by_shape, count, sizeof(ranked), compare_ranked);
     qsort(c->by_series, count, sizeof(ranked), compare_ranked);
@@ -117,6 +119,7 @@ bool rw_corrections_init(rw_corrections *c, rw_log *log, const rw_findings *find
 void rw_corrections_free(rw_corrections *c) {
     free(c->by_shape);
     free(c->by_series);
+    free(c->is_measured);
     free(c->series.items);
     free(c->has_stalled);
     free(c->represented);
@@ -132,6 +135,8 @@ static bool has_keys(const ranked *entry, const ranked *wanted, int keys) {
 static uint32_t from_series(const rw_corrections *c, uint32_t index, ranked wanted,
                             rw_measurement *out) {
     const rw_interval *intervals = c->log->intervals.items;
+    if (!c->is_measured[intervals[index].series])
+        return 0;
     bool is_first = rw_series_at(c->log, index)->first == index;
     int best = -1;
     double weights = 0;
@@ -290,6 +295,7 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
                                                    .is_spared = found.correction.is_spared}
                             : found.correction;
     state->correction.overlaps_runs = !found.is_period && (found.is_cold || !found.is_whole);
+    state->correction.is_mouse = series->is_mouse;
     state->ratio = found.ratio;
     c->has_stalled[series->job] |= found.correction.stalls;
     double lag =

@@ -11,6 +11,7 @@ typedef struct {
     /* All measurements, sorted twice: by what they apply to, and by series. */
     struct rw_ranked_measurement *by_shape, *by_series;
     size_t count;
+    bool *is_measured; /* By logged series. Most arrivals are not, and so need no search. */
     RW_VECTOR(struct rw_series_state) series; /* As the log's. */
     bool *has_stalled;   /* By job: one of its operations stalled in a sample, and so here. */
     double *represented; /* By window: the packets of the operations that took its corrections. */

@@ -37,18 +37,20 @@ static bool has_arrivals(const rw_workload *workload, const rw_job *job) {
 bool rw_log_init(rw_log *log, const rw_model *model) {
     const rw_workload *workload = &model->workload;
     *log =
-        (rw_log){model, .has_arrivals = RW_NEW(bool, workload->job_count),
+        (rw_log){model, .series_of_flow = RW_NEW(uint32_t, workload->flows.count),
+                 .has_arrivals = RW_NEW(bool, workload->job_count),
                  .trains = rw_train_limits_of(model), .loses_at_random = rw_loses_at_random(model)};
     for (uint32_t job = 0; log->has_arrivals && job < workload->job_count; job++) {
         log->has_arrivals[job] = has_arrivals(workload, &workload->jobs[job]);
         log->trains = log->has_arrivals[job] ? (rw_train_limits){0} : log->trains;
     }
-    return log->has_arrivals;
+    return log->has_arrivals && log->series_of_flow;
 }
 
 void rw_log_free(rw_log *log) {
     free(log->series.items);
     free(log->series_numbers.entries);
+    free(log->series_of_flow);
     free(log->intervals.items);
     free(log->has_arrivals);
 }
@@ -110,6 +112,12 @@ static rw_series_of_runs describe_call(const rw_log *log, const rw_call *call) {
         .flow = RW_NONE};
 }
 
+/* Such a flow has ended before any control could give way to it. */
+static bool is_mouse(const rw_model *model, const rw_message *m) {
+    double rate = (double)rw_nic_rate(&model->fabric, rw_nic_of_gpu(&model->fabric, m->via));
+    return (double)m->bytes <= rw_bytes_in(model->network.transport.round_trip / 2, rate);
+}
+
 static rw_series_of_runs describe_message(const rw_log *log, const rw_flow_operation *operation) {
     const rw_message *m = operation->message;
     bool is_arrival = rw_is_flow(m) && log->has_arrivals[m->job];
@@ -128,26 +136,35 @@ static rw_series_of_runs describe_message(const rw_log *log, const rw_flow_opera
         .via = m->via,
         .to = m->to,
         .flow = rw_is_flow(m) ? m->traffic : RW_NONE,
-        .is_arrival = is_arrival};
+        .is_arrival = is_arrival,
+        .is_mouse = is_arrival && is_mouse(log->model, m)};
+}
+
+/* Returns its index, plus 1; or 0 when memory is short. */
+static uint32_t add_series(rw_log *log, const rw_flow_operation *operation) {
+    rw_series_of_runs series =
+        operation->message ? describe_message(log, operation) : describe_call(log, operation->call);
+    series.first = series.last = RW_NONE;
+    log->out_of_memory |= !RW_PUSH(log->series, series);
+    return log->out_of_memory ? 0 : (uint32_t)log->series.count;
 }
 
 uint32_t rw_log_series(rw_log *log, const rw_flow_operation *operation) {
     const rw_message *m = operation->message;
     if (m && rw_local_rate(&log->model->fabric, m->from, m->to))
         return RW_NONE;
-    uint64_t key =
-        !m ? (uint64_t)(operation->call - log->model->workload.calls.items)
-        : rw_is_flow(m)
-            ? 1ULL << 32 | m->traffic
-            : rw_mix_pair(rw_mix_pair(m->job, m->bytes), operation->label) >> 2 | 1ULL << 62;
-    rw_map_entry *entry = rw_map_add(&log->series_numbers, key);
-    if (entry && !entry->number) {
-        rw_series_of_runs series =
-            m ? describe_message(log, operation) : describe_call(log, operation->call);
-        series.first = series.last = RW_NONE;
-        entry->number = RW_PUSH(log->series, series) ? log->series.count : 0;
+    if (m && rw_is_flow(m)) {
+        uint32_t *number = &log->series_of_flow[m->traffic];
+        *number = *number ? *number : add_series(log, operation);
+        return *number - 1;
     }
-    log->out_of_memory |= !entry || !entry->number;
+    uint64_t key = m ? rw_mix_pair(rw_mix_pair(m->job, m->bytes), operation->label) >> 2 | 1ULL
+                                                                                               << 62
+                     : (uint64_t)(operation->call - log->model->workload.calls.items);
+    rw_map_entry *entry = rw_map_add(&log->series_numbers, key);
+    if (entry && !entry->number)
+        entry->number = add_series(log, operation);
+    log->out_of_memory |= !entry;
     return entry ? (uint32_t)entry->number - 1 : RW_NONE;
 }
 
@@ -187,7 +204,8 @@ static rw_flow_correction on_change(void *context, uint32_t operation, double do
         append(log, (rw_interval){last->series, .operation = operation, .runs = last->runs,
                                   .faults = log->faults, .start = now, .from = (float)done});
     }
-    return (rw_flow_correction){.efficiency = 1};
+    return (rw_flow_correction){.efficiency = 1,
+                                .is_mouse = rw_series_at(log, operation)->is_mouse};
 }
 
 static void on_end(void *context, uint32_t operation, const rw_flow_outcome *outcome) {

@@ -20,6 +20,7 @@ typedef struct {
     uint32_t first, last; /* Intervals, or RW_NONE. */
     /* It is one of many flows that start at different times, and that nothing waits for. */
     bool is_arrival;
+    bool is_mouse; /* An arrival so short that flows need not share links with it. */
 } rw_series_of_runs;
 
 /* An operation, or its part between two changes of the faults. */
@@ -43,6 +44,7 @@ typedef struct {
     const rw_model *model;
     RW_VECTOR(rw_series_of_runs) series;
     rw_map series_numbers;            /* Holds an index in `series`, plus 1. */
+    uint32_t *series_of_flow;         /* The same, by plain flow. */
     RW_VECTOR(rw_interval) intervals; /* In the order of their starts. */
     bool *has_arrivals;               /* By job. */
     rw_train_limits trains;           /* Zero with arrivals, which would wait behind trains. */

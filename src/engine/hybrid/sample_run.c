@@ -164,6 +164,7 @@ static rw_flow_correction on_change(void *context, uint32_t part, double done, r
     rw_flow_correction correction = run->corrections[member];
     if (correction.efficiency <= 0 || rw_member_series(run, member)->is_arrival)
         correction = (rw_flow_correction){.efficiency = 1, .is_spared = correction.is_spared};
+    correction.is_mouse = rw_member_series(run, member)->is_mouse;
     on_reading(run, part, done, now);
     return correction;
 }

@@ -129,6 +129,13 @@ static void start_flow(rw_partition *partition, uint32_t index, rw_time now) {
                        rw_flow_label(runner->workload, index));
 }
 
+void rw_runner_prefetch_wake(const rw_runner *runner, uint64_t token) {
+    if (token >> RW_WAKE_INDEX_BITS != RW_WAKE_FLOW)
+        return;
+    rw_prefetch_object(runner->workload->flows.items + (uint32_t)token, sizeof(rw_flow));
+    rw_prefetch_object(runner->flows.items + (uint32_t)token, sizeof(rw_traffic));
+}
+
 void rw_partition_on_wake(rw_partition *partition, uint64_t token, rw_time now) {
     uint64_t index = token & ((1ULL << RW_WAKE_INDEX_BITS) - 1);
     switch ((rw_wake_kind)(token >> RW_WAKE_INDEX_BITS)) {

@@ -149,6 +149,8 @@ void rw_runner_start(rw_runner *runner, uint32_t job);
 bool rw_runner_post(rw_runner *runner, uint32_t index);
 
 void rw_partition_on_wake(rw_partition *partition, uint64_t token, rw_time now);
+/* Prefetches what a timer will read that is due soon. */
+void rw_runner_prefetch_wake(const rw_runner *runner, uint64_t token);
 /* New bytes of a message have arrived, in any order. An empty message arrives once, with 0. */
 void rw_partition_on_data(rw_partition *partition, uint64_t id, uint64_t bytes, rw_time now);
 /* The counter that rw_partition_on_data will update for a message, for prefetching. May be NULL. */
