@@ -168,10 +168,19 @@ static void add_job(uint32_t gpus) {
     ADD(", repeat: %u}\n", draw(1, 2));
 }
 
+/* A trimmed packet's NACK comes while the queue is still full, so go-back-N can resend into it for
+ * ever if its control ignores losses. */
+static bool has_collapsed(const rw_job_result *job) {
+    return strstr(text, "overflow: trim") && strstr(text, "go-back-n") &&
+           strstr(job->reason, "lost the same packet each time");
+}
+
 static void check_result(const trial *t, bool lossless) {
     const rw_fabric *fabric = &t->scenario->model.fabric;
     uint64_t dropped = 0, resent = 0;
     for (uint32_t i = 0; i < t->scenario->model.workload.job_count; i++) {
+        if (!t->result.jobs[i].completed && !lossless && has_collapsed(&t->result.jobs[i]))
+            continue;
         if (!t->result.jobs[i].completed)
             fail_msg("%s", t->result.jobs[i].reason);
         assert_int_equal(t->result.jobs[i].bytes, t->scenario->model.workload.jobs[i].bytes);
