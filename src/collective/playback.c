@@ -1,5 +1,6 @@
 #include "collective/playback.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -125,7 +126,7 @@ bool rw_play_schedule(rw_playback *playback) {
     /* A library's stages are channels, and any of them may be the one that sends first. */
     uint32_t opened = playback->pacing ? STAGES : 1;
     if (playback->rank_times)
-        opened = RW_MAX(opened, RW_MAX(schedule->layout.rails, schedule->group->rails));
+        opened = RW_MAX(opened, 2 * RW_MAX(schedule->layout.rails, schedule->group->rails));
     for (uint32_t channel = 1; allocated && channel < RW_MIN(last, opened); channel++)
         allocated = open_channel(&p, channel);
     while (allocated && p.ready.count)
@@ -140,19 +141,31 @@ bool rw_play_schedule(rw_playback *playback) {
     return allocated;
 }
 
-/* Ranks that wait for each other go through a cycle, of up to as many runs as a host has GPUs. */
-bool rw_play_runs(rw_playback playback, double *first, double *period) {
+/* Ranks that wait for each other go through a cycle, of up to as many runs as a host has GPUs. A
+ * longer one goes round all ranks, and shows in their mean. */
+bool rw_play_runs(rw_playback playback, uint64_t runs, double *first, double *period) {
     enum { CYCLE = 8 };
-    double ends[2 * CYCLE + 1] = {0};
+    uint32_t ranks = playback.schedule->group->ranks;
+    double ends[2 * CYCLE + 1] = {0}, means[RW_LENGTH(ends)] = {0};
     playback.steps = playback.schedule->steps / playback.schedule->rounds;
-    playback.rank_times = RW_NEW(double, playback.schedule->group->ranks);
+    playback.rank_times = RW_NEW(double, ranks);
     bool allocated = playback.rank_times;
     for (size_t run = 0; allocated && run < RW_LENGTH(ends); run++) {
         allocated = rw_play_schedule(&playback);
         ends[run] = playback.end;
+        for (uint32_t rank = 0; rank < ranks; rank++)
+            means[run] += playback.rank_times[rank] / ranks;
     }
     *first = ends[0];
-    *period = (playback.end - ends[CYCLE]) / CYCLE;
+    double settled =
+        fmax(playback.end - ends[CYCLE], means[RW_LENGTH(means) - 1] - means[CYCLE]) / CYCLE;
+    /* The last run may end anywhere in the cycle, unless it was played. */
+    double excess = 0;
+    for (size_t run = 1; run < RW_MIN(runs, RW_LENGTH(ends)); run++) {
+        double own = ends[run] - ends[0] - (double)run * settled;
+        excess = runs > RW_LENGTH(ends) ? fmax(excess, own) : own;
+    }
+    *period = settled + excess / fmax((double)runs - 1, 1);
     free(playback.rank_times);
     return allocated;
 }

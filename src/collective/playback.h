@@ -24,11 +24,13 @@ typedef struct {
 } rw_playback;
 
 /* Plays the first and last channels of every rank, and those that they send to; the others are much
- * the same. With `rank_times` it plays one for each rail. False when memory is short. */
+ * the same. With `rank_times` it plays two for each rail, as a double tree has. False when memory
+ * is short. */
 bool rw_play_schedule(rw_playback *playback);
 /* Plays runs of one round, which each rank begins when it has ended the one before. Sets `first` to
- * the first run's time, and `period` to the later ones'. It sets `steps` and `rank_times` itself.
+ * the first run's time, and `period` to the mean of the others'. It sets `steps` and `rank_times`
+ * itself.
  */
-bool rw_play_runs(rw_playback playback, double *first, double *period);
+bool rw_play_runs(rw_playback playback, uint64_t runs, double *first, double *period);
 
 #endif

@@ -135,7 +135,7 @@ bool rw_find_overlap(const rw_call *call, const rw_shape *shape, const rw_timing
                                .context = &timed,
                                .pacing = rw_is_paced(&call->pacing) ? &call->pacing : NULL};
     double first = 0, period = 0;
-    if (!rw_play_runs(played, &first, &period))
+    if (!rw_play_runs(played, call->runs, &first, &period))
         return false;
     double saved = fmax(first - period, 0);
     *overlap = timings ? (rw_overlap){.time = (rw_time)saved}
