@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/prefetch.h"
+
 /* As one number, a comparison takes two instructions. */
 static inline bool before(rw_timed a, rw_timed b) {
     __extension__ typedef __int128 wide;
@@ -37,6 +39,7 @@ rw_timed rw_heap_pop(rw_heap *heap) {
     rw_timed *items = heap->items, earliest = items[0];
     size_t count = --heap->count, hole = 0;
     for (size_t child = 1; child < count; child = 2 * hole + 1) {
+        rw_prefetch(items + 4 * child + 3, 2 * RW_CACHE_LINE); /* Its great-grandchildren. */
         child += child + 1 < count && before(items[child + 1], items[child]);
         items[hole] = items[child];
         hole = child;

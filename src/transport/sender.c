@@ -411,6 +411,11 @@ void rw_sender_prefetch_answered(const rw_sender *sender, const rw_header *answe
     prefetch_sent_packet(
         sender, RW_MIN(answer->psn - (uint32_t)sender->acked, sender->sent_packets.count), NULL);
     rw_prefetch_object(piece_at(sender, 0), sizeof(queued_piece));
+    const rw_balance_ops *balance = sender->limits.transport->balance;
+    uint32_t path =
+        RW_MIN((uint16_t)(answer->entropy - sender->first_entropy), sender->paths.count);
+    rw_prefetch(sender->balance_state + balance->state_size + path * balance->state_size_per_path,
+                1);
 }
 
 static bool take_oldest(rw_sender *sender, rw_piece *piece) {

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/prefetch.h"
 #include "workload/relay.h"
 #include "workload/sharp.h"
 
@@ -306,8 +307,10 @@ double rw_participant_progress(const rw_runner *runner, uint32_t participant) {
     return shares ? sum / schedule->channels : least;
 }
 
-const uint64_t *rw_channel_counter_of(const rw_runner *runner, uint64_t id) {
-    return &runner->channels[channel_of(id)].received;
+void rw_channel_prefetch_data(const rw_partition *partition, uint64_t id) {
+    rw_prefetch_object(&partition->runner->channels[channel_of(id)], sizeof(rw_channel));
+    if (partition->early.count)
+        rw_prefetch(partition->early.entries + rw_map_home(&partition->early, id), 1);
 }
 
 uint32_t rw_channel_receiver_of(const rw_runner *runner, uint64_t id) {

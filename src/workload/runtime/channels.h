@@ -15,7 +15,7 @@ void rw_channel_release(rw_partition *partition, uint32_t index);
 /* The share of its present run that a participant has done. */
 double rw_participant_progress(const rw_runner *runner, uint32_t participant);
 void rw_channel_on_data(rw_partition *partition, uint64_t id, uint64_t bytes, rw_time now);
-const uint64_t *rw_channel_counter_of(const rw_runner *runner, uint64_t id);
+void rw_channel_prefetch_data(const rw_partition *partition, uint64_t id);
 uint32_t rw_channel_receiver_of(const rw_runner *runner, uint64_t id);
 void rw_channel_on_finished(rw_partition *partition, uint32_t channel_index, rw_time now);
 /* Turns the id of a message for one rank of a call into that of the same message for another. */

@@ -184,10 +184,11 @@ void rw_partition_on_data(rw_partition *partition, uint64_t id, uint64_t bytes, 
         activate(partition, flow->on_received, now);
 }
 
-const uint64_t *rw_partition_count_of(const rw_partition *partition, uint64_t id) {
+void rw_partition_prefetch_data(const rw_partition *partition, uint64_t id) {
     if (id & RW_COLLECTIVE_MESSAGE)
-        return rw_channel_counter_of(partition->runner, id);
-    return id & RW_SENT_MESSAGE ? NULL : &partition->runner->flows.items[(uint32_t)id].bytes;
+        rw_channel_prefetch_data(partition, id);
+    else if (!(id & RW_SENT_MESSAGE))
+        rw_prefetch(&partition->runner->flows.items[(uint32_t)id].bytes, 1);
 }
 
 uint32_t rw_partition_receiver_of(const rw_partition *partition, uint64_t id) {

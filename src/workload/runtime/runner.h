@@ -153,8 +153,8 @@ void rw_partition_on_wake(rw_partition *partition, uint64_t token, rw_time now);
 void rw_runner_prefetch_wake(const rw_runner *runner, uint64_t token);
 /* New bytes of a message have arrived, in any order. An empty message arrives once, with 0. */
 void rw_partition_on_data(rw_partition *partition, uint64_t id, uint64_t bytes, rw_time now);
-/* The counter that rw_partition_on_data will update for a message, for prefetching. May be NULL. */
-const uint64_t *rw_partition_count_of(const rw_partition *partition, uint64_t id);
+/* Prefetches what rw_partition_on_data will update for a message. */
+void rw_partition_prefetch_data(const rw_partition *partition, uint64_t id);
 /* The GPU that a message is for. */
 uint32_t rw_partition_receiver_of(const rw_partition *partition, uint64_t id);
 /* The sender holds the message's last acknowledgement. */

@@ -34,7 +34,7 @@ static void fetch_for_arrivals(const rw_host_group *host_group, const rw_inbox *
         answer = header->kind == RW_ACK || header->kind == RW_NACK ? header : answer;
     }
     if (data)
-        rw_prefetch(rw_partition_count_of(host_group->partition, data->message), 1);
+        rw_partition_prefetch_data(host_group->partition, data->message);
     if (answer && host_group->last_pair)
         rw_sender_prefetch_for_answer(&host_group->last_pair->sender, answer);
 }

@@ -5,7 +5,7 @@
 #include "base/clones.h"
 #include "base/select.h"
 
-enum { LISTS_AHEAD = 3, ENDS_AHEAD = 2 * LISTS_AHEAD, ENTRIES_AHEAD = 3 * LISTS_AHEAD };
+enum { LISTS_AHEAD = 4, ENDS_AHEAD = 2 * LISTS_AHEAD, ENTRIES_AHEAD = 3 * LISTS_AHEAD };
 
 /* The table that holds the end of a packet's connection, and its key there. */
 RW_HOT const rw_map *table_for(const rw_host_group *host_group, const rw_packet *packet,
@@ -39,8 +39,7 @@ RW_HOT void fetch_end(const rw_host_group *host_group, const rw_packet *packet) 
     } else {
         rw_prefetch_object(end, sizeof(rw_responder));
         if (packet->header.payload)
-            rw_prefetch_object(rw_partition_count_of(host_group->partition, packet->header.message),
-                               RW_CACHE_LINE);
+            rw_partition_prefetch_data(host_group->partition, packet->header.message);
     }
 }
 

@@ -7,10 +7,11 @@
 
 enum { RW_MANY_READY = 8 };
 
-/* Whether it has many, and its last turn changed between them. */
-static inline bool rw_has_cold_ends(const rw_host_group *host_group) {
-    enum { MANY_ENDS = 32 };
-    return host_group->responders.count > MANY_ENDS && host_group->searches > 1;
+/* Whether it has many, and its last turn changed between them often for so many `arrivals`. */
+static inline bool rw_has_cold_ends(const rw_host_group *host_group, uint32_t arrivals) {
+    enum { MANY_ENDS = 32, ARRIVALS_PER_SEARCH = 6 };
+    return host_group->queue_pairs.count > MANY_ENDS &&
+           host_group->searches > arrivals / ARRIVALS_PER_SEARCH;
 }
 
 /* Call the first before a turn's arrivals, and the second before each, with those that are left. */

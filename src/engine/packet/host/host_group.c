@@ -176,7 +176,7 @@ RW_CLONED __attribute__((flatten)) rw_time rw_host_group_run(rw_host_group *host
         rw_connections_reroute(host_group);
     host_group->epoch = worker->epoch;
     const rw_arrival *looks_ahead_until = arrivals;
-    if (rw_has_cold_ends(host_group)) {
+    if (rw_has_cold_ends(host_group, count)) {
         rw_prefetch_first_ends(host_group, arrivals, count);
         looks_ahead_until = past_last;
     }
