@@ -74,9 +74,8 @@ static void start_host_groups(rw_simulation *sim, const rw_job *only_job) {
             rw_runner_start(&sim->runner, job);
     for (rw_shard *shard = sim->own; shard < sim->own + sim->own_count; shard++) {
         for (uint32_t i = 0; i < shard->host_group_count; i++)
-            if (shard->host_groups[i].timers.count)
-                rw_calendar_wake(&shard->worker.calendar, i,
-                                 rw_heap_earliest(&shard->host_groups[i].timers));
+            if (shard->host_groups[i].timer_at != RW_NEVER)
+                rw_calendar_wake(&shard->worker.calendar, i, shard->host_groups[i].timer_at);
         shard->next = rw_calendar_next(&shard->worker.calendar);
     }
 }

@@ -77,8 +77,10 @@ RW_HOT void fetch_host_group(const rw_host_group *host_group, uint32_t arrivals,
         fetch_map(&host_group->responders);
         fetch_map(&host_group->queue_pairs);
         rw_prefetch(host_group->partition, 1);
-        if (host_group->timer_at < host_group->worker->calendar.until)
+        if (host_group->timer_at < host_group->worker->calendar.until) {
             rw_prefetch(host_group->timers.items, TWO_LINES);
+            rw_prefetch(host_group->sender_timers.items, TWO_LINES);
+        }
         rw_prefetch_object(host_group->last_nic, sizeof(rw_nic));
         rw_prefetch_object(host_group->last_port, sizeof(rw_nic_port));
     }

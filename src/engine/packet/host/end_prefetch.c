@@ -77,9 +77,8 @@ void rw_prefetch_later_ends(const rw_host_group *host_group, const rw_arrival *a
 }
 
 void rw_prefetch_next_timer(const rw_host_group *host_group) {
-    const rw_heap *timers = &host_group->timers;
-    if (host_group->timer_at >= host_group->worker->calendar.until ||
-        rw_timer_kind_of(timers->items->value) != RW_TIMER_SENDER)
+    const rw_heap *timers = &host_group->sender_timers;
+    if (rw_heap_earliest(timers) >= host_group->worker->calendar.until)
         return;
     rw_prefetch_object(rw_find_queue_pair(host_group, rw_timer_subject_of(timers->items->value)),
                        RW_USUAL_PAIR_BYTES);

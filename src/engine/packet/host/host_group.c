@@ -94,8 +94,11 @@ static void end_local_transfer(rw_host_group *host_group, uint32_t index) {
 }
 
 static __attribute__((noinline)) void fire_timer(rw_host_group *host_group) {
-    rw_timed timer = rw_heap_pop(&host_group->timers);
-    host_group->timer_at = rw_heap_earliest(&host_group->timers);
+    rw_timed timer = rw_heap_pop(rw_heap_earliest(&host_group->timers) == host_group->timer_at
+                                     ? &host_group->timers
+                                     : &host_group->sender_timers);
+    host_group->timer_at =
+        RW_MIN(rw_heap_earliest(&host_group->timers), rw_heap_earliest(&host_group->sender_timers));
     uint64_t subject = rw_timer_subject_of(timer.value);
     host_group->now = RW_MAX(host_group->now, timer.at);
     switch (rw_timer_kind_of(timer.value)) {
@@ -204,6 +207,7 @@ void rw_host_group_free(rw_host_group *host_group) {
     rw_connections_free(host_group);
     rw_responders_free(host_group);
     free(host_group->timers.items);
+    free(host_group->sender_timers.items);
     free(host_group->transfers.items);
     free(host_group->pcie_finish_times.entries);
 }

@@ -103,7 +103,8 @@ typedef struct {
     uint32_t epoch;    /* The worker's `epoch` when its connections were last rerouted. */
     uint32_t searches; /* For an end that was not its NIC's last, in this window. */
     rw_nic *busy;      /* NICs that may have something to send. */
-    rw_heap timers;
+    /* Queue pairs' timers are many and far off, and would slow the others in one heap. */
+    rw_heap timers, sender_timers;
     rw_time timer_at; /* The earliest of them. Most turns then need not touch the heap. */
     rw_map queue_pairs, responders; /* By rw_connection_key. */
     rw_pool transfers;
@@ -149,9 +150,11 @@ void rw_host_group_free(rw_host_group *host_group);
 
 static inline void rw_host_group_set_timer(rw_host_group *host_group, rw_time at,
                                            rw_timer_kind kind, uint64_t subject) {
-    host_group->worker->out_of_memory |=
-        !rw_heap_push(&host_group->timers, at, (uint64_t)kind << RW_TIMER_SUBJECT_BITS | subject);
-    host_group->timer_at = rw_heap_earliest(&host_group->timers);
+    rw_heap *heap = kind == RW_TIMER_SENDER ? &host_group->sender_timers : &host_group->timers;
+    if (rw_heap_push(heap, at, (uint64_t)kind << RW_TIMER_SUBJECT_BITS | subject))
+        host_group->timer_at = RW_MIN(host_group->timer_at, at);
+    else
+        host_group->worker->out_of_memory = true;
 }
 
 static inline uint64_t rw_connection_key(uint32_t sending_nic, uint32_t number) {
