@@ -91,6 +91,24 @@ static void a_short_job__is_sampled_as_well_as_a_long_one(void **state) {
     assert_near((double)run(format, "hybrid")->result.jobs[0].time, packets, 0.02);
 }
 
+/* The flow engine's first run in the black hole waits for a timeout, and no later one does. */
+static void a_lasting_black_hole__costs_each_run_what_it_does_as_packets(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 32, hosts_per_leaf: 8, spines: 4}\nnetwork: {stack: uec}\n"
+        "jobs: [{collective: allreduce, size: 1MiB, placement: random, repeat: 200}]\n"
+        "faults: [{link: [leaf0, spine0], kind: blackhole, at: 2ms}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.05);
+}
+
+/* A chain takes 900 us to fill, so the log has only ten runs before the fault, of over 300. */
+static void a_few_runs_of_a_chain__give_its_period(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 32, hosts_per_leaf: 8, spines: 4}\nnetwork: {stack: uec}\n"
+        "jobs: [{collective: broadcast, size: 1MiB, repeat: 700}]\n"
+        "faults: [{link: [gpu3, leaf0], kind: slow, rate: 50Gbps, at: 10ms}]";
+    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
+}
+
 /* Most of these flows are mice, which no link lists among its users. */
 static void short_arrivals__leave_their_bytes_on_the_links(void **state) {
     static const char *const format =
@@ -248,6 +266,8 @@ RUN_TESTS(TEST(a_repeated_chain__fills_once),
           TEST(small_repeated_collectives__keep_the_period_of_packets),
           TEST(a_billion_repeats__keep_the_period_of_a_few_thousand),
           TEST(short_arrivals__leave_their_bytes_on_the_links),
+          TEST(a_lasting_black_hole__costs_each_run_what_it_does_as_packets),
+          TEST(a_few_runs_of_a_chain__give_its_period),
           TEST(a_shrunken_chains_filling__is_not_scaled_up),
           TEST(ranks_with_paces_of_their_own__take_the_slowest),
           TEST(a_short_job__is_sampled_as_well_as_a_long_one),

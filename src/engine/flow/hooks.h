@@ -21,10 +21,11 @@ typedef struct {
     bool stalls; /* It never ends. */
     /* If over 1, it may be up to this much faster than its links allow flows on an idle fabric. */
     double speedup;
-    bool ignores_others; /* The efficiency scales its rate on an idle fabric, not its fair one. */
-    bool is_spared;      /* It needs no timeout to go on, as soon as it has a live path. */
-    bool is_mouse;       /* It is too short to slow others, and takes the share that they leave. */
-    bool overlaps_runs;  /* A repeated call's runs overlap, as they do without hooks. */
+    bool ignores_others;   /* The efficiency scales its rate on an idle fabric, not its fair one. */
+    bool is_spared;        /* It needs no timeout to go on, as soon as it has a live path. */
+    bool knows_dead_paths; /* An earlier operation of its senders has found them. */
+    bool is_mouse;      /* It is too short to slow others, and takes the share that they leave. */
+    bool overlaps_runs; /* A repeated call's runs overlap, as they do without hooks. */
 } rw_flow_correction;
 
 typedef struct {

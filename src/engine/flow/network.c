@@ -132,7 +132,8 @@ static bool correct(rw_network *network, rw_traffic_source *source, bool *is_spa
     network->busy -= correction.stalls;
     *is_spared = correction.is_spared;
     const rw_load_profile *profile = source->task.profile;
-    if (correction.stalls || !correction.is_spared || !profile->needs_retry || profile->blocked)
+    bool avoids = correction.knows_dead_paths || (correction.is_spared && !profile->blocked);
+    if (correction.stalls || !avoids || !profile->needs_retry)
         return !correction.stalls;
     source->avoids_dead_paths = true;
     return build_profile(network, source);

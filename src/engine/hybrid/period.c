@@ -125,8 +125,8 @@ static double slowest_period(const rw_sample_run *run, size_t first, const close
     return (span + close->gap) / close->ended_runs;
 }
 
-/* From the ends of the later half of the runs, which have all ended. Ranks that only send can be
- * done with every run at once, and then the readings, which follow the packets, show no pace. */
+/* From the ends of the later half of the runs, which have all ended. Ranks that only send run far
+ * ahead, so the mean rank's pace is not the period, and the readings may show none at all. */
 static pace pace_of_ends(const rw_sample_run *run, size_t first, const close_runs *close) {
     const rw_member *members = run->sample.members.items;
     size_t middle = first;
@@ -155,8 +155,12 @@ static pace lasting_pace(const rw_sample_run *run, size_t first, const close_run
     if (close->runs <= 1 || (all_ended && run->window->scale == 1 && !only_repeats))
         return (pace){slowest, 0};
     double mean = pace_of(run, first, MEAN_RANK, close->runs, 0.5).period;
-    if (mean <= 0)
-        return all_ended && only_repeats ? pace_of_ends(run, first, close) : (pace){0};
+    bool runs_ahead =
+        mean <= 0 || rw_is_rooted(rw_member_series(run, first)->call->schedule.collective);
+    pace by_ends =
+        all_ended && only_repeats && runs_ahead ? pace_of_ends(run, first, close) : (pace){0};
+    if (mean <= 0 || by_ends.period > 0)
+        return by_ends;
     /* In a sample that is cut short, ranks are still drifting apart, and collide more the further
      * they do. The mean rank's period is then too short, and the slowest's too long. */
     if (!all_ended)

@@ -157,6 +157,16 @@ static void on_reading(void *context, uint32_t part, double done, rw_time now) {
     note(run, &run->flows[part], (rw_reading){now, done, done});
 }
 
+/* A logged call finds dead paths in one run, and avoids them in all later ones. A sample has a
+ * fresh call for each run, which must not wait again. */
+static bool knows_dead_paths(const rw_sample_run *run, size_t member) {
+    const rw_interval *logged =
+        &run->log->intervals.items[run->sample.members.items[member].interval];
+    bool is_undivided = logged->from <= 0 && logged->to >= 1;
+    return rw_member_series(run, member)->call && logged->faults && is_undivided &&
+           logged->active >= logged->duration;
+}
+
 /* Arrivals keep their fair rates, since they are corrected only after a run. */
 static rw_flow_correction on_change(void *context, uint32_t part, double done, rw_time now) {
     rw_sample_run *run = context;
@@ -164,6 +174,7 @@ static rw_flow_correction on_change(void *context, uint32_t part, double done, r
     rw_flow_correction correction = run->corrections[member];
     if (correction.efficiency <= 0 || rw_member_series(run, member)->is_arrival)
         correction = (rw_flow_correction){.efficiency = 1, .is_spared = correction.is_spared};
+    correction.knows_dead_paths = knows_dead_paths(run, member);
     correction.is_mouse = rw_member_series(run, member)->is_mouse;
     on_reading(run, part, done, now);
     return correction;
