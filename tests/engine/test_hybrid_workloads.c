@@ -109,6 +109,16 @@ static void a_few_runs_of_a_chain__give_its_period(void **state) {
     assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
 }
 
+/* A shortened exchange has nothing else to send while its connections find the dead switch. It
+ * waits longer than the real one, so the limit is wide. Scaled up, it would be over 4. */
+static void learning_dead_paths__is_not_scaled_up(void **state) {
+    const char *scenario =
+        "fabric: {hosts: 32, hosts_per_leaf: 4, spines: 2, gpu: ideal}\nnetwork: {stack: mrc}\n"
+        "jobs: [{collective: alltoall, size: 512MiB}]\n"
+        "faults: [{switch: spine0, kind: down, at: 5ms}]";
+    assert_between(time_on("hybrid", scenario) / time_on("packet", scenario), 0.8, 3);
+}
+
 /* Most of these flows are mice, which no link lists among its users. */
 static void short_arrivals__leave_their_bytes_on_the_links(void **state) {
     static const char *const format =
@@ -267,7 +277,7 @@ RUN_TESTS(TEST(a_repeated_chain__fills_once),
           TEST(a_billion_repeats__keep_the_period_of_a_few_thousand),
           TEST(short_arrivals__leave_their_bytes_on_the_links),
           TEST(a_lasting_black_hole__costs_each_run_what_it_does_as_packets),
-          TEST(a_few_runs_of_a_chain__give_its_period),
+          TEST(a_few_runs_of_a_chain__give_its_period), TEST(learning_dead_paths__is_not_scaled_up),
           TEST(a_shrunken_chains_filling__is_not_scaled_up),
           TEST(ranks_with_paces_of_their_own__take_the_slowest),
           TEST(a_short_job__is_sampled_as_well_as_a_long_one),

@@ -72,10 +72,22 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
         waits.recur = !run->has_rare_timeouts;
     else if (run->log->loses_at_random && !run->window->change)
         waits.recur = waits.time > 0;
+    else if (run->window->change && rw_senders_find_dead_paths(run->log->model))
+        waits.recur = false; /* Each connection finds a dead path once, however much it sends. */
     else
         waits.recur = (spells >= RECURRING_SPELLS || waits.time > RECURRING_TIMEOUTS * timeout) &&
                       packets->end < rw_next_change_of_faults(&run->sample.model, began);
     return waits;
+}
+
+double rw_hidden_wait(const rw_sample_run *run, size_t member) {
+    const rw_call *call = rw_member_series(run, member)->call;
+    const rw_member *own = &run->sample.members.items[member];
+    if (!call || !rw_is_exchange(call->schedule.collective))
+        return 0;
+    const rw_interval *logged = &run->log->intervals.items[own->subject];
+    double left = 1 - logged->from - rw_portion_of(run->log, run->window, own->interval).scale;
+    return fmin((double)run->packets[member].waited, fmax(left, 0) * logged->active);
 }
 
 /* A shrunken exchange loses as much time as the real one while its controls find their rates, and

@@ -25,5 +25,8 @@ double rw_fixed_part_of(const rw_sample_run *run, size_t member, const rw_curve 
  * that waited far less than their flows did. True if it spared any, so that the flows must run
  * again. */
 bool rw_find_fixed_delays(rw_sample_run *run);
+/* An exchange goes on with its other transfers while some wait. A shortened one runs out of those,
+ * and this is the part of its wait that the real one's would fill. */
+double rw_hidden_wait(const rw_sample_run *run, size_t member);
 
 #endif

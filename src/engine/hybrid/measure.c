@@ -24,7 +24,8 @@ static bool compare_times(const rw_sample_run *run, size_t member, rw_measuremen
     double as_flow = (double)(reached - flows.start), left = as_flow * (1 - done) / done;
     /* What is left of the difference grows with the size, unless a fault or the start caused it. */
     double by_chance = rw_waited_by_chance(run, member) ? (double)packets->waited : 0;
-    double rest = as_packets - as_flow - packets->fixed - by_chance;
+    double rest =
+        as_packets - as_flow - packets->fixed - fmax(by_chance, rw_hidden_wait(run, member));
     bool grows = m->is_whole && !run->window->is_timed && !packets->waited && !flows.waited &&
                  rest > 0 && !rw_has_transient(run, member);
     rw_portion portion =
