@@ -39,7 +39,7 @@ rw_timed rw_heap_pop(rw_heap *heap) {
     rw_timed *items = heap->items, earliest = items[0];
     size_t count = --heap->count, hole = 0;
     for (size_t child = 1; child < count; child = 2 * hole + 1) {
-        rw_prefetch(items + 4 * child + 3, 2 * RW_CACHE_LINE); /* Three levels below the hole. */
+        rw_prefetch(items + 4 * child + 3, 8 * sizeof *items); /* Three levels below the hole. */
         child += child + 1 < count && before(items[child + 1], items[child]);
         items[hole] = items[child];
         hole = child;

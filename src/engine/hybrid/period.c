@@ -131,8 +131,10 @@ static pace pace_of_ends(const rw_sample_run *run, size_t first, const close_run
     const rw_member *members = run->sample.members.items;
     size_t middle = first;
     double runs = members[first].runs;
-    for (; 2 * runs < close->runs; runs += members[middle].runs)
+    while (2 * runs < close->runs) {
         middle = members[middle].next;
+        runs += members[middle].runs;
+    }
     if (middle == close->last)
         return (pace){0};
     rw_time end = run->packets[close->last].end;
