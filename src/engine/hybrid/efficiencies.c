@@ -3,6 +3,7 @@
 #include "engine/hybrid/efficiencies.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "engine/hybrid/fixed_delays.h"
 #include "engine/hybrid/measurement.h"
@@ -22,7 +23,7 @@
 
 /* A speed is taken only over this much. */
 enum { LEAST_READINGS = 4, LEAST_CHAIN_READINGS = 10, LEAST_ROUND_TRIPS = 8 };
-enum { USUAL_ROUNDS = 6, MOST_ROUNDS = 18 };
+enum { USUAL_ROUNDS = 6, MOST_ROUNDS = 18, MOST_SETBACKS = 3 };
 
 static double least_efficiency(const rw_sample_run *run, size_t member) {
     return rw_waits_of(run, member).recur ? LEAST_EFFICIENCY : LEAST_WHOLE_EFFICIENCY;
@@ -130,16 +131,18 @@ static void pool(rw_sample_run *run) {
 
 /* Operations that share links change each other's fair rates as they end, so their efficiencies are
  * found together, in rounds. False if none needs to change. */
-static bool refine(rw_sample_run *run) {
+static bool refine(rw_sample_run *run, int halvings) {
     bool changes = false;
     for (size_t i = 0; i < run->sample.members.count; i++) {
         double *efficiency = &run->corrections[i].efficiency;
         if (run->packets[i].end == RW_NEVER || *efficiency <= 0 || rw_has_transient(run, i) ||
             run->corrections[i].ignores_others || rw_member_series(run, i)->is_arrival)
             continue;
+        double step = whole_efficiency(run, i);
+        for (int n = 0; n < halvings; n++)
+            step = sqrt(step);
         double refined =
-            fmin(fmax(*efficiency * whole_efficiency(run, i), least_efficiency(run, i)),
-                 RW_MOST_EFFICIENCY);
+            fmin(fmax(*efficiency * step, least_efficiency(run, i)), RW_MOST_EFFICIENCY);
         if (fabs(refined / *efficiency - 1) > CLOSE_ENOUGH) {
             *efficiency = refined;
             changes = true;
@@ -181,6 +184,31 @@ bool rw_times_carry_over(const rw_sample_run *run) {
     return holds;
 }
 
+/* Slower operations overlap more, which slows them further, so a round can overshoot by far. It
+ * then goes halfway back to the `best` efficiencies so far, and later steps are as much shorter. */
+static rw_status settle(rw_sample_run *run, double *best, rw_diag *diag) {
+    double least = INFINITY;
+    bool is_best = true, goes_on = true;
+    for (int round = 1, setbacks = 0; goes_on; round++) {
+        RW_TRY(rw_sample_run_flows(run, diag));
+        double difference = total_difference(run);
+        bool gains = difference < (1 - LEAST_GAIN) * least;
+        is_best = difference <= least;
+        least = fmin(least, difference);
+        setbacks += !is_best;
+        goes_on = round < MOST_ROUNDS &&
+                  (is_best ? gains && (round < USUAL_ROUNDS + setbacks || ends_differ(run))
+                           : setbacks <= MOST_SETBACKS);
+        for (size_t i = 0; i < run->sample.members.count; i++) {
+            double *efficiency = &run->corrections[i].efficiency;
+            best[i] = is_best ? *efficiency : best[i];
+            *efficiency = goes_on && !is_best ? sqrt(best[i] * *efficiency) : best[i];
+        }
+        goes_on = goes_on && (!is_best || refine(run, setbacks));
+    }
+    return is_best ? RW_OK : rw_sample_run_flows(run, diag);
+}
+
 rw_status rw_fit_efficiencies(rw_sample_run *run, rw_diag *diag) {
     bool carry_over = rw_times_carry_over(run), corrects = false;
     for (size_t i = 0; i < run->sample.members.count; i++) {
@@ -188,14 +216,10 @@ rw_status rw_fit_efficiencies(rw_sample_run *run, rw_diag *diag) {
         corrects |= run->corrections[i].efficiency > 0 && !rw_member_series(run, i)->is_arrival;
     }
     pool(run);
-    double difference = INFINITY;
-    for (int round = 1; corrects; round++) {
-        RW_TRY(rw_sample_run_flows(run, diag));
-        double before = difference;
-        difference = total_difference(run);
-        corrects = difference < (1 - LEAST_GAIN) * before &&
-                   (round < USUAL_ROUNDS || (round < MOST_ROUNDS && ends_differ(run))) &&
-                   refine(run);
-    }
-    return RW_OK;
+    if (!corrects)
+        return RW_OK;
+    double *best = RW_NEW(double, run->sample.members.count);
+    rw_status status = best ? settle(run, best, diag) : rw_fail_memory(diag);
+    free(best);
+    return status;
 }
