@@ -5,7 +5,7 @@
 
 #include "result/result.h"
 
-/* A posted flow whose sender holds its last acknowledgement. */
+/* An end, as `complete` of rw_engine_calls reports it. */
 typedef struct {
     rw_time at;
     uint32_t flow;
@@ -34,6 +34,8 @@ typedef struct rw_engine_ops {
                         rw_diag *diag);
     /* Starts the flow that rw_model_post_flow has just added, at or after `now`. */
     rw_status (*post_flow)(rw_engine *engine, uint32_t index, rw_diag *diag);
+    /* Starts a held flow, or ends a held operation, at or after `now`. */
+    void (*release)(rw_engine *engine, rw_held held, rw_time at);
     /* Runs to `limit`, or to the end with RW_NEVER. RW_STOP_AT_COMPLETION also stops as soon as the
      * engine can once `completions` has an entry. */
     rw_status (*run_until)(rw_engine *engine, rw_time limit, rw_stop stop, rw_diag *diag);

@@ -63,6 +63,7 @@ typedef struct {
     bool uneven; /* A computation that takes the rank's load times as long. */
     bool extra;  /* Ranks with `skips_extra` leave it out. */
     bool idle;   /* A computation that is only a delay, and is not counted as computing. */
+    bool held;   /* Such a delay that lasts until rw_runner_release ends it. */
 } rw_operation;
 
 /* A slot describes a collective within a program, for whichever rank runs that program. A rank may

@@ -138,6 +138,9 @@ typedef struct {
     uint32_t *waiters; /* Flows, trigger by trigger. */
     /* Not owned. By flow, where the workload is an excerpt of another; and otherwise NULL. */
     const uint64_t *flow_labels;
+    /* Such an excerpt has flows that start at RW_NEVER or operations that are `held`, until its
+     * engine's caller releases them. That caller hears of every end. */
+    bool has_holds;
 } rw_workload;
 
 /* An empty workload, on the same fabric and with the same library. */

@@ -191,16 +191,21 @@ static void a_shrunken_exchanges_start_and_end__are_not_scaled_up(void **state) 
     assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.01);
 }
 
-/* Source routes never react, and each connection learns of the cable once in 8 steps. */
+/* Source routes never react, and each connection learns of the cable in the first steps. */
 static void a_dead_path__is_not_learnt_anew_in_each_sample(void **state) {
-    const char *scenario =
-        "fabric: {hosts: 16, hosts_per_leaf: 4, spines: 4, gpus_per_host: 4, host_link: 200Gbps, "
+    static const char *const format =
+        "engine: %s\nfabric: {hosts: 16, hosts_per_leaf: 4, spines: 4, gpus_per_host: 4, "
+        "host_link: 200Gbps, "
         "fabric_link: 400Gbps, gpu: A100}\nnetwork: {stack: mrc}\n"
         "jobs: [{model: {layers: 8, hidden: 256, heads: 16, vocabulary: 8192, sequence: 4096}, "
         "parallel: {tensor: 4, pipeline: 4}, microbatches: 2, sharding: fsdp, tflops: 400, "
-        "placement: random, repeat: 8, recompute: full}]\n"
+        "placement: random, repeat: %d, recompute: full}]\n"
         "faults: [{link: [leaf0, spine0], kind: down}]";
-    assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.06);
+    rw_time packets = run(format, "packet", 6)->result.time;
+    packets -= run(format, "packet", 3)->result.time;
+    rw_time hybrid = run(format, "hybrid", 6)->result.time;
+    hybrid -= run(format, "hybrid", 3)->result.time;
+    assert_near((double)hybrid, (double)packets, 0.04);
 }
 
 /* A timeout of 67 ms spans several cycles of 15 ms, and none of 10 s. */

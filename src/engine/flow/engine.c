@@ -129,6 +129,11 @@ static rw_status post_flow(rw_engine *engine, uint32_t index, rw_diag *diag) {
     return rw_runner_post(&e->runner, index) && !is_out_of_memory(e) ? RW_OK : rw_fail_memory(diag);
 }
 
+static void release(rw_engine *engine, rw_held held, rw_time at) {
+    assert(at >= engine->now && !engine->has_ended);
+    rw_runner_release(engine->runner, held, at);
+}
+
 /* False if the caller asks to stop. */
 static bool report_progress(flow_engine *e) {
     const rw_network *network = &e->network;
@@ -278,4 +283,5 @@ void rw_interrupt_flows(rw_engine *engine) {
     engine->has_ended = true;
 }
 
-const rw_engine_ops rw_flow_engine = {"flow", create, post_flow, run_until, finish, destroy};
+const rw_engine_ops rw_flow_engine = {"flow",    create, post_flow, release,
+                                      run_until, finish, destroy};

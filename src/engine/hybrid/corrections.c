@@ -1,6 +1,7 @@
 /* An operation takes, in this order: its own measurement; those of its series that had about its
  * duration, if they are several; one of its shape with a duration near its own; or the efficiency
- * of its job's nearest size. Each must have had the same faults. */
+ * of its job's nearest size. Each must have had the same faults, and any of its shape but its own
+ * the nearest company to the one that it has now. */
 #include "engine/hybrid/corrections.h"
 
 #include <assert.h>
@@ -18,8 +19,10 @@ enum { NEIGHBOURS = 8 };
 /* With fewer measurements, one unlucky run would slow all of its series' other runs. */
 enum { TELLING_RUNS = 4 };
 
+enum { COMPANY = 3, KEYS };
+
 typedef struct rw_ranked_measurement {
-    uint64_t keys[3];
+    uint64_t keys[KEYS];
     double feature;
     const rw_measurement *measurement;
 } ranked;
@@ -30,6 +33,7 @@ typedef struct rw_series_state {
     uint32_t runs;
     uint32_t window; /* Of its present correction, or RW_NONE. */
     uint64_t faults; /* Those that the correction is for. */
+    rw_company company;
     bool is_corrected;
     double done;                   /* When it got the correction. */
     rw_flow_correction correction; /* Without its lag. */
@@ -39,7 +43,7 @@ typedef struct rw_series_state {
 
 static int compare_ranked(const void *left, const void *right) {
     const ranked *a = left, *b = right;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < KEYS; i++)
         if (a->keys[i] != b->keys[i])
             return RW_COMPARE(a->keys[i], b->keys[i]);
     return a->feature != b->feature             ? RW_COMPARE(a->feature, b->feature)
@@ -68,14 +72,15 @@ static uint64_t context_of(const rw_series_of_runs *series, uint64_t faults, boo
                        is_local ? 2 : is_continued && !series->is_arrival);
 }
 
-static ranked rank_by_shape(const rw_log *log, uint32_t index, uint64_t faults, bool is_continued) {
+static ranked rank_by_shape(const rw_log *log, uint32_t index, uint64_t faults, bool is_continued,
+                            rw_company company) {
     const rw_series_of_runs *series = rw_series_at(log, index);
     const rw_interval *interval = &log->intervals.items[index];
-    return (ranked){{context_of(series, faults, is_continued),
-                     rw_bucket_of((double)series->size, series->is_arrival ? 2 : 8), series->shape},
-                    series->is_arrival ? interval->stretch
-                                       : interval->duration / fmax((double)series->size, 1),
-                    NULL};
+    return (ranked){
+        {context_of(series, faults, is_continued),
+         rw_bucket_of((double)series->size, series->is_arrival ? 2 : 8), series->shape, company},
+        series->is_arrival ? interval->stretch : interval->duration / fmax((double)series->size, 1),
+        NULL};
 }
 
 static ranked rank_by_series(const rw_log *log, uint32_t index, uint64_t faults,
@@ -98,25 +103,31 @@ bool rw_corrections_init(rw_corrections *c, rw_log *log, const rw_findings *find
                           .is_measured = RW_NEW(bool, log->series.count),
                           .has_stalled = RW_NEW(bool, log->model->workload.job_count),
                           .represented = RW_NEW(double, windows)};
-    if (!c->by_shape || !c->by_series || !c->is_measured || !c->has_stalled || !c->represented)
+    if (!rw_overlaps_init(&c->overlaps, log) || !c->by_shape || !c->by_series || !c->is_measured ||
+        !c->has_stalled || !c->represented)
         return false;
     for (const rw_findings *f = findings; f < findings + windows; f++)
         for (const rw_measurement *m = f->measurements.items;
              m < f->measurements.items + f->measurements.count; m++, c->count++) {
             uint64_t faults = log->intervals.items[m->interval].faults;
             bool is_continued = rw_is_continued(log, m->interval);
-            c->by_shape[c->count] = rank_by_shape(log, m->interval, faults, is_continued);
+            c->by_shape[c->count] =
+                rank_by_shape(log, m->interval, faults, is_continued, m->company);
             c->by_series[c->count] = rank_by_series(log, m->interval, faults, is_continued);
             c->by_shape[c->count].measurement = c->by_series[c->count].measurement = m;
             c->is_measured[log->intervals.items[m->interval].series] = true;
         }
     qsort(c->by_shape, count, sizeof(ranked), compare_ranked);
     qsort(c->by_series, count, sizeof(ranked), compare_ranked);
+    for (uint32_t i = 0; i < log->intervals.count; i++)
+        if (!rw_is_continued(log, i))
+            rw_expect_operation(&c->overlaps, log->intervals.items[i].series);
     rw_log_rewind(log);
     return true;
 }
 
 void rw_corrections_free(rw_corrections *c) {
+    rw_overlaps_free(&c->overlaps);
     free(c->by_shape);
     free(c->by_series);
     free(c->is_measured);
@@ -129,11 +140,33 @@ static bool has_keys(const ranked *entry, const ranked *wanted, int keys) {
     return !memcmp(entry->keys, wanted->keys, (size_t)keys * sizeof *entry->keys);
 }
 
-/* Its own measurement, or the mean of its series' that are alike. Later runs are better guides than
- * a first one, those in like company than others, and whole ones than those that were cut short.
- * Returns how many the mean has, and TELLING_RUNS for its own. */
+/* Among the companies in which the shape ran to its end, the nearest to the wanted one. Without
+ * any, the nearest in which it was cut short. */
+static rw_company nearest_company(const rw_corrections *c, ranked wanted) {
+    enum { CUT_SHORT = 1 << 16 };
+    rw_company own = wanted.keys[COMPANY], nearest = own;
+    uint32_t least = UINT32_MAX;
+    wanted.keys[COMPANY] = 0;
+    wanted.feature = 0;
+    const ranked *r = c->by_shape + lower_bound(c->by_shape, c->count, wanted);
+    while (r < c->by_shape + c->count && has_keys(r, &wanted, COMPANY)) {
+        uint32_t distance =
+            rw_company_distance(own, r->keys[COMPANY]) + (r->measurement->is_whole ? 0 : CUT_SHORT);
+        nearest = distance < least ? r->keys[COMPANY] : nearest;
+        least = RW_MIN(least, distance);
+        wanted.keys[COMPANY] = r->keys[COMPANY];
+        wanted.feature = INFINITY;
+        r = r->measurement->is_whole ? c->by_shape + lower_bound(c->by_shape, c->count, wanted)
+                                     : r + 1;
+    }
+    return nearest;
+}
+
+/* Its own measurement, or the mean of its series' that are alike and have a company no further from
+ * its own than `reach`. Later runs are better guides than a first one, and whole ones than those
+ * that were cut short. Returns how many the mean has, and TELLING_RUNS for its own. */
 static uint32_t from_series(const rw_corrections *c, uint32_t index, ranked wanted,
-                            rw_measurement *out) {
+                            rw_company company, uint32_t reach, rw_measurement *out) {
     const rw_interval *intervals = c->log->intervals.items;
     if (!c->is_measured[intervals[index].series])
         return 0;
@@ -146,10 +179,9 @@ static uint32_t from_series(const rw_corrections *c, uint32_t index, ranked want
         const rw_measurement *m = r->measurement;
         double longer = intervals[m->interval].duration / intervals[index].duration;
         bool is_own = m->interval == index && m->is_cold == is_first;
-        bool has_same_company =
-            fabsf(intervals[m->interval].company - intervals[index].company) < 0.5F;
-        int merit = 8 * m->is_whole + 4 * has_same_company + (is_own ? 2 : m->is_cold == is_first);
-        if (longer > ALIKE || longer < 1 / ALIKE || merit < best)
+        int merit = 4 * m->is_whole + (is_own ? 2 : m->is_cold == is_first);
+        if (longer > ALIKE || longer < 1 / ALIKE || merit < best ||
+            (!is_own && rw_company_distance(company, m->company) > reach))
             continue;
         weights = (merit > best ? 0 : weights) + m->payload + 1;
         count = (merit > best ? 0 : count) + (is_own ? TELLING_RUNS : 1);
@@ -164,14 +196,15 @@ static uint32_t from_series(const rw_corrections *c, uint32_t index, ranked want
     return count;
 }
 
-/* Draws among the nearest of its shape, or else takes the nearest size in the same context. */
+/* Draws among the nearest of its shape and company, or else takes the nearest size in the same
+ * context. */
 static bool from_others(const rw_corrections *c, uint32_t index, ranked wanted,
                         rw_measurement *out) {
     const ranked *entries = c->by_shape;
     size_t low = lower_bound(entries, c->count, wanted), high = low;
     while (high - low < NEIGHBOURS) {
-        bool has_below = low && has_keys(&entries[low - 1], &wanted, 3);
-        bool has_above = high < c->count && has_keys(&entries[high], &wanted, 3);
+        bool has_below = low && has_keys(&entries[low - 1], &wanted, KEYS);
+        bool has_above = high < c->count && has_keys(&entries[high], &wanted, KEYS);
         double below = has_below ? wanted.feature / entries[low - 1].feature : INFINITY;
         double above = has_above ? entries[high].feature / wanted.feature : INFINITY;
         if ((!has_below && !has_above) || (high > low && fmin(below, above) > ALIKE))
@@ -203,12 +236,15 @@ static bool from_others(const rw_corrections *c, uint32_t index, ranked wanted,
 
 static bool find(const rw_corrections *c, uint32_t index, uint64_t faults, bool is_continued,
                  rw_measurement *out) {
-    uint32_t runs = from_series(c, index, rank_by_series(c->log, index, faults, is_continued), out);
+    rw_company company = c->series.items[c->log->intervals.items[index].series].company;
+    ranked wanted = rank_by_shape(c->log, index, faults, is_continued, company);
+    wanted.keys[COMPANY] = nearest_company(c, wanted);
+    uint32_t runs = from_series(c, index, rank_by_series(c->log, index, faults, is_continued),
+                                company, rw_company_distance(company, wanted.keys[COMPANY]), out);
     if (runs >= TELLING_RUNS || (runs && (out->correction.stalls || out->start_up > 0)))
         return true;
     rw_measurement other;
-    bool has_other =
-        from_others(c, index, rank_by_shape(c->log, index, faults, is_continued), &other);
+    bool has_other = from_others(c, index, wanted, &other);
     if (has_other && (!runs || other.is_whole))
         *out = other;
     return runs || has_other;
@@ -245,6 +281,7 @@ static bool begin_operation(rw_corrections *c, uint32_t number, uint32_t runs) {
         next = log->intervals.items[next].next;
     state->interval = state->operation = next == RW_NONE ? state->operation : next;
     state->runs = runs;
+    rw_operation_begins(&c->overlaps, number);
     state->is_corrected = false;
     return true;
 }
@@ -286,6 +323,8 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
         return state->correction;
     count_represented(c, number, done);
     follow_faults(c->log, state, faults);
+    state->company = c->is_logged_run ? c->log->intervals.items[state->interval].company
+                                      : rw_company_of(&c->overlaps, number);
     rw_measurement found = measurement_for(c, state->interval, faults, is_continued);
     state->is_corrected = true;
     state->faults = faults;
@@ -318,6 +357,7 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
 static void on_end(void *context, uint32_t number, const rw_flow_outcome *outcome) {
     (void)outcome;
     count_represented(context, number, 1);
+    rw_operation_ends(&((rw_corrections *)context)->overlaps, number);
 }
 
 rw_flow_hooks rw_correction_hooks(rw_corrections *c) {
@@ -328,6 +368,7 @@ bool rw_correct_logged_run(rw_corrections *c) {
     for (size_t i = 0; i < c->count; i++)
         if (c->by_shape[i].measurement->correction.stalls)
             return false;
+    c->is_logged_run = true;
     for (uint32_t number = 0; number < c->log->series.count; number++) {
         const rw_series_of_runs *series = &c->log->series.items[number];
         assert(series->is_arrival);

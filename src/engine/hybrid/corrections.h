@@ -3,6 +3,7 @@
 #ifndef RW_ENGINE_HYBRID_CORRECTIONS_H
 #define RW_ENGINE_HYBRID_CORRECTIONS_H
 
+#include "engine/hybrid/company.h"
 #include "engine/hybrid/measure.h"
 
 typedef struct {
@@ -13,6 +14,8 @@ typedef struct {
     size_t count;
     bool *is_measured; /* By logged series. Most arrivals are not, and so need no search. */
     RW_VECTOR(struct rw_series_state) series; /* As the log's. */
+    rw_overlaps overlaps;                     /* Of the final run. */
+    bool is_logged_run;                       /* The log is of the final run. */
     bool *has_stalled;   /* By job: one of its operations stalled in a sample, and so here. */
     double *represented; /* By window: the packets of the operations that took its corrections. */
 } rw_corrections;

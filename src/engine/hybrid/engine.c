@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/thread_pool.h"
+#include "engine/hybrid/company.h"
 #include "engine/hybrid/corrections.h"
 #include "engine/hybrid/estimates.h"
 #include "engine/hybrid/exposure.h"
@@ -155,13 +156,16 @@ static bool has_only_arrivals(const rw_log *log) {
 
 /* A caller that follows the final run `in_steps` needs it to begin after the samples. */
 static rw_status write_log(hybrid_engine *e, bool in_steps, rw_diag *diag) {
-    if (in_steps || !has_only_arrivals(&e->log))
-        return watch_flows(e, rw_log_hooks(&e->log), true, diag);
-    e->share = LOGGED;
-    RW_TRY(begin_final_run(e, rw_log_hooks(&e->log), diag));
-    RW_TRY(rw_flow_engine.run_until(e->last, RW_NEVER, RW_STOP_AT_LIMIT, diag));
-    rw_log_close(&e->log, e->last->now);
-    return e->log.out_of_memory ? rw_fail_memory(diag) : RW_OK;
+    if (in_steps || !has_only_arrivals(&e->log)) {
+        RW_TRY(watch_flows(e, rw_log_hooks(&e->log), true, diag));
+    } else {
+        e->share = LOGGED;
+        RW_TRY(begin_final_run(e, rw_log_hooks(&e->log), diag));
+        RW_TRY(rw_flow_engine.run_until(e->last, RW_NEVER, RW_STOP_AT_LIMIT, diag));
+        rw_log_close(&e->log, e->last->now);
+    }
+    return !e->log.out_of_memory && rw_find_logged_companies(&e->log) ? RW_OK
+                                                                      : rw_fail_memory(diag);
 }
 
 static rw_status find_exposure(hybrid_engine *e, rw_diag *diag) {
@@ -337,4 +341,4 @@ static void destroy(rw_engine *engine) {
     free(e);
 }
 
-const rw_engine_ops rw_hybrid_engine = {"hybrid", create, NULL, run_until, finish, destroy};
+const rw_engine_ops rw_hybrid_engine = {"hybrid", create, NULL, NULL, run_until, finish, destroy};

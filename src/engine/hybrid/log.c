@@ -237,49 +237,6 @@ rw_flow_hooks rw_log_hooks(rw_log *log) {
     return (rw_flow_hooks){log, on_begin, on_change, on_end};
 }
 
-typedef struct {
-    rw_time at;
-    uint32_t interval;
-    bool ends;
-} boundary;
-
-static int compare_boundaries(const void *left, const void *right) {
-    const boundary *a = left, *b = right;
-    return a->at != b->at ? RW_COMPARE(a->at, b->at) : RW_COMPARE(a->ends, b->ends);
-}
-
-/* Integrates the number of shapes under way over time. False when memory is short. */
-static bool find_company(rw_log *log, boundary *boundaries, double *area_at_start) {
-    rw_interval *intervals = log->intervals.items;
-    size_t count = 0;
-    for (uint32_t i = 0; i < log->intervals.count; i++)
-        if (rw_series_at(log, i)->packets > 0 && !rw_series_at(log, i)->is_arrival) {
-            boundaries[count++] = (boundary){intervals[i].start, i, false};
-            boundaries[count++] = (boundary){intervals[i].end, i, true};
-        }
-    qsort(boundaries, count, sizeof *boundaries, compare_boundaries);
-    rw_map under_way = {0};
-    double area = 0, shapes = 0;
-    const boundary *b = boundaries;
-    for (rw_map_entry *entry;
-         b < boundaries + count &&
-         (entry = rw_map_add(&under_way, rw_series_at(log, b->interval)->shape >> 1));
-         b++) {
-        rw_interval *interval = &intervals[b->interval];
-        area += b > boundaries ? shapes * (double)(b->at - b[-1].at) : 0;
-        if (b->ends) {
-            shapes -= !--entry->number;
-            interval->company = (float)((area - area_at_start[b->interval]) /
-                                        (double)RW_MAX(interval->end - interval->start, 1));
-        } else {
-            shapes += !entry->number++;
-            area_at_start[b->interval] = area;
-        }
-    }
-    free(under_way.entries);
-    return b == boundaries + count;
-}
-
 void rw_log_close(rw_log *log, rw_time now) {
     for (rw_interval *interval = log->intervals.items;
          interval < log->intervals.items + log->intervals.count; interval++) {
@@ -291,11 +248,6 @@ void rw_log_close(rw_log *log, rw_time now) {
             interval->stretch = 1;
         }
     }
-    boundary *boundaries = RW_NEW(boundary, 2 * log->intervals.count);
-    double *areas = RW_NEW(double, log->intervals.count);
-    log->out_of_memory |= !boundaries || !areas || !find_company(log, boundaries, areas);
-    free(boundaries);
-    free(areas);
 }
 
 /* Collectives that a library paces, each rank among a few peers, build no queues on a sound fabric

@@ -5,6 +5,9 @@
 #include "engine/flow/engine.h"
 #include "engine/hybrid/train_limits.h"
 
+/* What else is under way as an operation begins; see company.h. */
+typedef uint64_t rw_company;
+
 /* Operations that repeat each other exactly, one at a time: the runs of a call, a plain flow, or a
  * job's messages of one size between two GPUs. */
 typedef struct {
@@ -18,6 +21,10 @@ typedef struct {
     uint32_t parts; /* The calls or messages that run in lockstep as this one, itself included. */
     uint32_t flow;  /* The plain flow, or RW_NONE. */
     uint32_t first, last; /* Intervals, or RW_NONE. */
+    /* Its class has its job, its collective and about its size. The other field has a bit for each
+     * of the job's classes whose operations last longer. */
+    uint64_t longer_classes;
+    uint8_t traffic_class;
     /* It is one of many flows that start at different times, and that nothing waits for. */
     bool is_arrival;
     bool is_mouse; /* An arrival so short that flows need not share links with it. */
@@ -30,9 +37,9 @@ typedef struct {
     uint32_t operation; /* The operation's first interval. */
     uint32_t runs;      /* The operation is this many runs in a row. */
     uint64_t faults;    /* Identifies the faults in force; 0 for none. */
+    rw_company company;
     rw_time start, end; /* `end` is RW_NEVER if it never ended. */
     float from, to;     /* The share of the operation that was done at those times. */
-    float company;      /* The shapes of operation that were under way on the fabric, on average. */
     /* These describe one whole run of the operation. */
     float duration; /* Picoseconds, at the speed of this interval. */
     float active;   /* The same, without its waits for timeouts. */
@@ -63,7 +70,7 @@ bool rw_log_init(rw_log *log, const rw_model *model);
 void rw_log_free(rw_log *log);
 /* Hooks that fill the log, and correct nothing. */
 rw_flow_hooks rw_log_hooks(rw_log *log);
-/* Ends the intervals that are still open when the run stops, and sets their company. */
+/* Ends the intervals that are still open when the run stops. */
 void rw_log_close(rw_log *log, rw_time now);
 
 /* The series of a call or a message, which is added if it is new. RW_NONE when memory is short, and

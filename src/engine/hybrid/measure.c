@@ -77,6 +77,7 @@ static bool list_series(const rw_sample_run *run, size_t member, rw_measurement 
             m.payload = own->payload;
             is_measured = true;
         }
+        m.company = run->packets[member].company;
         if (is_measured && !RW_PUSH(findings->measurements, m))
             return false;
         member = own->next;

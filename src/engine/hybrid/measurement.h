@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "engine/flow/hooks.h"
+#include "engine/hybrid/log.h"
 
 /* One connection among many may get this multiple of its fair share. */
 #define RW_MOST_EFFICIENCY 16.0
@@ -16,6 +16,7 @@
 typedef struct {
     uint32_t interval;
     uint32_t window;
+    rw_company company;            /* In the sample, as packets. */
     rw_flow_correction correction; /* Without its lag. */
     double lag;      /* Picoseconds for each run, or once where the faults have just changed. */
     double start_up; /* Picoseconds, once for the whole series, for a control to settle or a

@@ -1,6 +1,3 @@
-/* Messages start when they did in the log. A rank joins a collective as long after the end of its
- * previous one as it did there, so collectives that run slower as packets still follow each other.
- */
 #include "engine/hybrid/sample.h"
 
 #include <assert.h>
@@ -8,12 +5,10 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "engine/hybrid/order.h"
 #include "engine/hybrid/shrinking.h"
 #include "workload/lockstep.h"
 #include "workload/runtime/followers.h"
-
-/* How many of a rank's latest joins are searched for the one that the next follows. */
-enum { SEARCHED_JOINS = 32 };
 
 typedef struct {
     rw_sample *sample;
@@ -21,18 +16,8 @@ typedef struct {
     const rw_window *window;
     rw_map leaders;      /* By connection: its first flow, plus 1. */
     rw_map last_members; /* By series: its latest member, plus 1. */
+    rw_order order;
 } builder;
-
-static const rw_interval *interval_of(const builder *b, uint32_t member) {
-    return &b->log->intervals.items[b->sample->members.items[member].interval];
-}
-
-static rw_time end_of_operation(const rw_log *log, const rw_interval *interval) {
-    while (interval->next != RW_NONE &&
-           log->intervals.items[interval->next].operation == interval->operation)
-        interval = &log->intervals.items[interval->next];
-    return interval->end;
-}
 
 /* The operation's interval that is under way at `time`, or else its nearest. */
 static uint32_t interval_from(const rw_log *log, uint32_t index, rw_time time) {
@@ -44,10 +29,10 @@ static uint32_t interval_from(const rw_log *log, uint32_t index, rw_time time) {
     return index;
 }
 
-/* A time of the log, in the sample. */
-static rw_time scaled_time(const builder *b, rw_time time) {
-    return b->window->start +
-           (rw_time)(b->window->scale * (double)RW_MAX(time - b->window->start, 0));
+/* The latest member's next part. */
+static rw_ordered next_part(const rw_sample *sample, size_t number, bool is_cut) {
+    const rw_member *member = &sample->members.items[sample->members.count - 1];
+    return (rw_ordered){member->interval, (uint32_t)number, member->time_scale, is_cut};
 }
 
 static bool add_part(rw_sample *sample) {
@@ -70,7 +55,7 @@ static bool add_flow(builder *b, rw_job *job, uint32_t index, uint32_t part, dou
     uint64_t label = part ? rw_pair_label(message.from, message.to) : series->label;
     rw_flow flow = rw_plain_flow(workload, job, message.from, message.to,
                                  RW_MIN((uint64_t)ceil(scale * (double)series->size), series->size),
-                                 scaled_time(b, interval->start));
+                                 rw_scaled_time(b->window, interval->start));
     flow.via = message.via;
     if (series->flow == RW_NONE || whole->flows.items[series->flow].leader != RW_NONE) {
         rw_map_entry *leader = rw_map_add(&b->leaders, rw_mix_pair(series->job, label) >> 1);
@@ -79,63 +64,14 @@ static bool add_flow(builder *b, rw_job *job, uint32_t index, uint32_t part, dou
         leader->number = leader->number ? leader->number : workload->flows.count + 1;
         flow.leader = (uint32_t)leader->number - 1;
     }
+    if (series->flow == RW_NONE &&
+        !rw_order_message(&b->order, next_part(sample, workload->flows.count, false), &flow))
+        return false;
     job->flow_count++;
     sample->members.items[sample->members.count - 1].payload += (double)flow.bytes;
     return RW_PUSH(workload->flows, flow) && RW_PUSH(sample->labels, label) &&
            RW_PUSH(sample->part_of_flow, (uint32_t)sample->member_of_part.count) &&
            add_part(sample);
-}
-
-/* A rank's join, counted back from its latest. Its `line` is its member. */
-static uint32_t join_at(const rw_program *program, uint32_t back) {
-    return (uint32_t)program->operations.count - 1 - 2 * back;
-}
-
-static const rw_interval *joined_at(const builder *b, const rw_program *program, uint32_t back) {
-    return interval_of(b, program->operations.items[join_at(program, back)].line);
-}
-
-/* The join that ended last before this operation began, or RW_NONE. One that ran beside this
- * series' previous operation counts only if nothing lay between, since it may have ended just then
- * by chance. */
-static uint32_t join_before(const builder *b, const rw_program *program, const rw_interval *own,
-                            rw_time *end) {
-    uint32_t searched = RW_MIN((uint32_t)program->operations.count / 2, SEARCHED_JOINS);
-    uint32_t found = RW_NONE;
-    rw_time start = scaled_time(b, own->start), series_end = 0;
-    for (uint32_t back = 0; !series_end && back < searched; back++)
-        if (joined_at(b, program, back)->series == own->series)
-            series_end = end_of_operation(b->log, joined_at(b, program, back));
-    for (uint32_t back = 0; back < searched; back++) {
-        const rw_interval *other = joined_at(b, program, back);
-        rw_time logged_end = end_of_operation(b->log, other), ended = scaled_time(b, logged_end);
-        bool ran_beside = ended < start && other->start < series_end && logged_end > series_end;
-        if (ended <= start && ended > *end && !ran_beside) {
-            found = join_at(program, back);
-            *end = ended;
-        }
-    }
-    return found;
-}
-
-/* A join's slot has its participant as its `size`. */
-static void add_join(const builder *b, rw_program *program, uint32_t member, uint32_t participant) {
-    rw_time start = scaled_time(b, interval_of(b, member)->start), previous_end = 0;
-    uint32_t previous = join_before(b, program, interval_of(b, member), &previous_end);
-    uint32_t count = (uint32_t)program->operations.count;
-    double stretch =
-        previous == RW_NONE ? 1 : b->sample->members.items[member].time_scale / b->window->scale;
-    rw_operation wait = {.amount = (uint64_t)(stretch * (double)(start - previous_end)),
-                         .subject = count / 2,
-                         .kind = RW_COMPUTE,
-                         .idle = true};
-    rw_operation join = {.amount = b->sample->members.items[member].runs - 1,
-                         .subject = count / 2,
-                         .line = member,
-                         .kind = RW_JOIN};
-    rw_program_add(program, join, rw_program_add(program, wait, previous));
-    if (!RW_PUSH(program->slots, (rw_slot){.size = participant}))
-        program->status = RW_ESYSTEM;
 }
 
 /* A call that switches sum needs streams of its own, in the same trees. */
@@ -156,7 +92,23 @@ static bool copy_streams(builder *b, rw_call *call) {
     return true;
 }
 
-/* Ranks without a part in the sample keep the job's first program, which is empty. */
+/* Ranks without a part in the sample keep the job's first program, which is empty. A join's slot
+ * has its participant as its `size`. */
+static bool add_join(builder *b, rw_job *job, const rw_call *call, uint32_t member_rank,
+                     rw_ordered part) {
+    rw_workload *workload = &b->sample->model.workload;
+    uint32_t rank = call->communicator->ranks[member_rank];
+    rw_rank_role *role = &job->roles[rank];
+    if (!role->program && RW_PUSH(job->programs, (rw_program){0}))
+        role->program = (uint32_t)job->programs.count - 1;
+    rw_program *program = &job->programs.items[role->program];
+    rw_operation join = {
+        .amount = call->runs - 1, .subject = (uint32_t)program->slots.count, .kind = RW_JOIN};
+    return role->program && RW_PUSH(workload->call_of_participant, part.number) &&
+           RW_PUSH(program->slots, (rw_slot){.size = call->first_participant + member_rank}) &&
+           rw_order_join(&b->order, part, job, rank, join);
+}
+
 static bool add_call(builder *b, rw_job *job, rw_call call, double scale) {
     rw_sample *sample = b->sample;
     rw_workload *workload = &sample->model.workload;
@@ -164,6 +116,7 @@ static bool add_call(builder *b, rw_job *job, rw_call call, double scale) {
     call.runs = sample->members.items[member].runs;
     call.first_participant = (uint32_t)workload->call_of_participant.count;
     call.next_in_lockstep = 0;
+    uint32_t steps = call.schedule.steps;
     double payload = rw_shrink_call(
         &call, scale, rw_recovers_slowly(&sample->model.network) ? sample->haste.scale : 0,
         &sample->arena);
@@ -176,15 +129,10 @@ static bool add_call(builder *b, rw_job *job, rw_call call, double scale) {
         if (!job->roles || !RW_PUSH(job->programs, (rw_program){0}))
             return false;
     }
-    for (uint32_t i = 0; i < call.communicator->group.ranks; i++) {
-        rw_rank_role *role = &job->roles[call.communicator->ranks[i]];
-        if (!role->program && RW_PUSH(job->programs, (rw_program){0}))
-            role->program = (uint32_t)job->programs.count - 1;
-        if (!role->program ||
-            !RW_PUSH(workload->call_of_participant, (uint32_t)workload->calls.count))
+    rw_ordered part = next_part(sample, workload->calls.count, call.schedule.steps < steps);
+    for (uint32_t i = 0; i < call.communicator->group.ranks; i++)
+        if (!add_join(b, job, &call, i, part))
             return false;
-        add_join(b, &job->programs.items[role->program], member, call.first_participant + i);
-    }
     return copy_streams(b, &call) && RW_PUSH(workload->calls, call) &&
            RW_PUSH(sample->part_of_call, (uint32_t)sample->member_of_part.count) &&
            add_part(sample);
@@ -293,13 +241,17 @@ rw_status rw_sample_init(rw_sample *sample, const rw_log *log, const rw_window *
     sample->model.workload = rw_workload_like(whole);
     sample->model.workload.sharp = whole->sharp ? &sample->model.sharp : NULL;
     sample->model.workload.jobs = RW_NEW(rw_job, whole->job_count);
-    builder b = {sample, log, window, {0}, {0}};
-    bool fits = sample->model.workload.jobs && hold_faults(sample, window) &&
+    builder b = {sample, log, .window = window};
+    bool fits = rw_order_init(&b.order, log, window, &sample->holds) &&
+                sample->model.workload.jobs && hold_faults(sample, window) &&
                 rw_hasten_control(&sample->packet_network, sample->haste, &sample->arena);
     rw_status status = fits ? RW_OK : rw_fail_memory(diag);
     for (uint32_t job = 0; status == RW_OK && job < whole->job_count; job++)
         status = add_job(&b, job, diag);
     sample->model.workload.flow_labels = sample->labels.items;
+    sample->model.workload.has_holds = sample->holds.count;
+    rw_sort_holds(&sample->holds);
+    rw_order_free(&b.order);
     free(b.leaders.entries);
     free(b.last_members.entries);
     return status;
@@ -323,5 +275,6 @@ void rw_sample_free(rw_sample *sample) {
     free(sample->part_of_call.items);
     free(sample->part_of_flow.items);
     free(sample->labels.items);
+    free(sample->holds.items);
     rw_arena_free(&sample->arena);
 }

@@ -3,6 +3,7 @@
 #define RW_ENGINE_HYBRID_SAMPLE_H
 
 #include "engine/hybrid/budget.h"
+#include "engine/hybrid/holds.h"
 
 /* One operation of the sample. */
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     RW_VECTOR(rw_member) members;
     RW_VECTOR(uint32_t) member_of_part, part_of_call, part_of_flow;
     RW_VECTOR(uint64_t) labels;
+    rw_holds holds;
     rw_haste haste;
     /* The model's network for each engine. Only the packet engine's has the haste. */
     rw_network_settings flow_network, packet_network;

@@ -2,7 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "engine/hybrid/company.h"
 #include "engine/hybrid/trains.h"
 #include "engine/packet/core/engine.h"
 
@@ -19,7 +21,9 @@ rw_status rw_sample_run_init(rw_sample_run *run, const rw_log *log, const rw_win
     run->packets = RW_NEW(rw_curve, run->sample.members.count);
     run->flows = RW_NEW(rw_curve, run->sample.member_of_part.count);
     run->corrections = RW_NEW(rw_flow_correction, run->sample.members.count);
-    return run->packets && run->flows && run->corrections ? RW_OK : rw_fail_memory(diag);
+    run->ranks_left = RW_NEW(uint32_t, run->sample.model.workload.calls.count);
+    return run->ranks_left && run->packets && run->flows && run->corrections ? RW_OK
+                                                                             : rw_fail_memory(diag);
 }
 
 static void free_curves(rw_curve *curves, size_t count) {
@@ -32,6 +36,7 @@ void rw_sample_run_free(rw_sample_run *run) {
     free_curves(run->packets, run->sample.members.count);
     free_curves(run->flows, run->sample.member_of_part.count);
     free(run->corrections);
+    free(run->ranks_left);
     rw_sample_free(&run->sample);
 }
 
@@ -90,6 +95,16 @@ static bool is_steady(const rw_sample_run *run, const rw_reading *totals, uint32
     return fabs(later - earlier) <= SETTLED * later;
 }
 
+static rw_status send_packets(rw_sample_run *run, rw_engine *engine, uint64_t packets,
+                              rw_diag *diag) {
+    for (uint64_t limit = rw_packets_sent(engine) + packets;
+         !engine->has_ended && rw_packets_sent(engine) < limit;) {
+        RW_TRY(rw_run_packets(engine, limit, diag));
+        rw_release_holds(&run->sample.holds, engine, run->ranks_left);
+    }
+    return RW_OK;
+}
+
 /* Without marks, pauses or losses no control has anything to learn, so a steady speed will last,
  * unless flows share links and end one by one. A collective advances in steps, which are too
  * coarse to give a speed so early. */
@@ -104,17 +119,30 @@ static rw_status follow_packets(rw_sample_run *run, const rw_sampling *sampling,
     uint64_t each = (run->window->packets - 1) / RW_READINGS + 1;
     for (uint32_t i = 0;
          i < RW_READINGS && !engine->has_ended && sampling->keeps_on(sampling->context); i++) {
-        bool is_quiet;
-        RW_TRY(rw_run_packets(engine, each, &is_quiet, diag));
+        RW_TRY(send_packets(run, engine, each, diag));
         totals[i] = (rw_reading){engine->now, read_members(run, engine), 0};
         run->times[run->reading_count++] = engine->now;
-        if (is_quiet && !is_uneven && is_steady(run, totals, i))
+        if (rw_packets_were_quiet(engine) && !is_uneven && is_steady(run, totals, i))
             break;
     }
     run->has_ended = engine->has_ended;
     run->stopped_at = engine->now;
     rw_count_packets(engine);
     return RW_OK;
+}
+
+static bool find_companies(rw_sample_run *run) {
+    rw_operation_span *spans = RW_NEW(rw_operation_span, run->sample.members.count);
+    for (size_t i = 0; spans && i < run->sample.members.count; i++) {
+        rw_curve *curve = &run->packets[i];
+        spans[i] = (rw_operation_span){
+            curve->start, curve->end,
+            run->log->intervals.items[run->sample.members.items[i].interval].series,
+            &curve->company};
+    }
+    bool fits = spans && rw_find_companies(run->log, spans, run->sample.members.count);
+    free(spans);
+    return fits;
 }
 
 rw_status rw_sample_run_packets(rw_sample_run *run, const rw_sampling *sampling,
@@ -138,7 +166,7 @@ rw_status rw_sample_run_packets(rw_sample_run *run, const rw_sampling *sampling,
         run->log->model; /* It outlives the sample, with its fabric and as many jobs. */
     if (status == RW_OK)
         rw_undo_haste(counters, run->sample.haste);
-    return status;
+    return status == RW_OK && !find_companies(run) ? rw_fail_memory(diag) : status;
 }
 
 static uint32_t on_begin(void *context, const rw_flow_operation *operation, rw_time now) {
@@ -148,7 +176,7 @@ static uint32_t on_begin(void *context, const rw_flow_operation *operation, rw_t
                         ? run->sample.part_of_call.items[operation->call - workload->calls.items]
                         : run->sample.part_of_flow.items[operation->message->traffic];
     run->flows[part].start =
-        operation->call ? now : workload->flows.items[operation->message->traffic].start;
+        operation->call ? now : run->runner->flows.items[operation->message->traffic].start;
     return part;
 }
 
@@ -200,6 +228,15 @@ static bool has_caught_up(const rw_sample_run *run) {
     return true;
 }
 
+static rw_status run_flows_until(rw_sample_run *run, rw_engine *engine, rw_time limit,
+                                 rw_diag *diag) {
+    do {
+        rw_release_holds(&run->sample.holds, engine, run->ranks_left);
+        RW_TRY(rw_flow_engine.run_until(engine, limit, RW_STOP_AT_COMPLETION, diag));
+    } while (engine->completions.count);
+    return RW_OK;
+}
+
 rw_status rw_sample_run_flows(rw_sample_run *run, rw_diag *diag) {
     rw_run_options options = {.threads = 1};
     rw_flow_hooks hooks = {run, on_begin, on_change, on_end};
@@ -210,12 +247,15 @@ rw_status rw_sample_run_flows(rw_sample_run *run, rw_diag *diag) {
     rw_status status = rw_result_init(&result, &run->sample.model, rw_flow_engine.name, diag);
     if (status == RW_OK)
         status = rw_flow_engine.create(&options, &result, &engine, diag);
-    if (status == RW_OK)
+    if (status == RW_OK) {
         rw_hook_flows(engine, &hooks);
+        run->runner = engine->runner;
+    }
+    memset(run->ranks_left, 0, run->sample.model.workload.calls.count * sizeof *run->ranks_left);
     rw_time start = run->window->start, step = (run->window->end - start) / RW_READINGS + 1;
     for (rw_time now = start; status == RW_OK && !engine->has_ended && !has_caught_up(run);) {
         now = RW_MIN(now + RW_MAX(step, (now - start) / RW_READINGS), RW_LONGEST_RUN);
-        status = rw_flow_engine.run_until(engine, now, RW_STOP_AT_LIMIT, diag);
+        status = run_flows_until(run, engine, now, diag);
         rw_read_flows(engine, now, on_reading);
     }
     if (engine)

@@ -17,6 +17,7 @@ typedef struct {
     rw_time start, end; /* RW_NEVER until then. */
     rw_time waited;     /* For timeouts. On the packet engine, only those that would not recur. */
     double fixed;       /* On the packet engine; see fixed_delays.h. */
+    rw_company company; /* On the packet engine. */
     /* On the flow engine, as in rw_flow_outcome. */
     rw_time sending;
     double contended;
@@ -34,8 +35,10 @@ typedef struct {
     const rw_log *log;
     const rw_window *window;
     rw_sample sample;
-    rw_curve *packets; /* By member: that of its slowest part. */
-    rw_curve *flows;   /* By part. */
+    const rw_runner *runner; /* Of the present run on the flow engine. */
+    uint32_t *ranks_left;    /* For rw_release_holds. */
+    rw_curve *packets;       /* By member: that of its slowest part. */
+    rw_curve *flows;         /* By part. */
     /* By member, for the flow engine. They have no lag, and an efficiency of 0 stands for 1. */
     rw_flow_correction *corrections;
     rw_time times[RW_READINGS]; /* Of the packet engine's readings. */

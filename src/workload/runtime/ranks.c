@@ -270,6 +270,16 @@ static bool run_again(const rank_context *r, const rw_operation *join) {
     return true;
 }
 
+static void leave(const rank_context *r, const rw_operation *join) {
+    const rw_runner *runner = r->partition->runner;
+    uint32_t participant = rw_participant_of(r->job, r->rank, join);
+    runner->participants[participant].left_at = r->now;
+    if (runner->workload->has_holds)
+        runner->calls.complete(
+            r->partition->engine,
+            RW_LEFT_CALL | runner->workload->call_of_participant.items[participant], r->now);
+}
+
 /* Queues a computation on its processor, and returns when it starts. */
 static rw_time queue_computation(const rank_context *r, uint32_t index,
                                  const rw_operation *compute) {
@@ -298,7 +308,7 @@ static void begin(const rank_context *r, uint32_t index) {
         return;
     }
     if (operation->kind == RW_COMPUTE) {
-        if (queue_computation(r, index, operation) == r->now)
+        if (!operation->held && queue_computation(r, index, operation) == r->now)
             release_followers(r, index, RW_ON_START);
         return;
     }
@@ -355,7 +365,7 @@ void rw_operation_on_ended(rw_partition *partition, uint64_t id, rw_time now) {
     if (operation->kind == RW_JOIN && operation->amount && run_again(&r, operation))
         return;
     if (operation->kind == RW_JOIN)
-        partition->runner->participants[rw_participant_of(r.job, r.rank, operation)].left_at = now;
+        leave(&r, operation);
     end(&r, operation_in(id));
     begin_ready(&r);
 }

@@ -79,7 +79,7 @@ void rw_runner_start(rw_runner *runner, uint32_t job) {
     const rw_job *j = &runner->workload->jobs[job];
     for (uint32_t i = j->first_flow; i < j->first_flow + j->flow_count; i++) {
         const rw_flow *flow = &runner->workload->flows.items[i];
-        if (flow->waits_on == RW_NONE)
+        if (flow->waits_on == RW_NONE && flow->start != RW_NEVER)
             rw_partition_wake(rw_partition_of_gpu(runner, flow->from), flow->start, RW_WAKE_FLOW,
                               i);
     }
@@ -93,6 +93,18 @@ bool rw_runner_post(rw_runner *runner, uint32_t index) {
         return false;
     rw_partition_wake(rw_partition_of_gpu(runner, flow->from), flow->start, RW_WAKE_FLOW, index);
     return true;
+}
+
+uint32_t rw_runner_release(rw_runner *runner, rw_held held, rw_time at) {
+    const rw_workload *workload = runner->workload;
+    bool is_flow = held.rank == RW_NONE;
+    uint32_t gpu =
+        is_flow ? workload->flows.items[held.index].from : workload->jobs[held.job].gpus[held.rank];
+    rw_partition_wake(rw_partition_of_gpu(runner, gpu), at, is_flow ? RW_WAKE_FLOW : RW_WAKE_ENDED,
+                      is_flow
+                          ? held.index
+                          : rw_operation_id(runner->first_rank[held.job] + held.rank, held.index));
+    return gpu;
 }
 
 /* Prefetches what a flow's end will read, one after another: its trigger, that trigger's waiters
@@ -212,7 +224,8 @@ void rw_partition_on_finished(rw_partition *partition, const rw_message *message
     traffic->unfinished--;
     if (rw_is_flow(message)) {
         activate(partition, message->on_sent, now);
-        if (partition->runner->workload->jobs[message->job].takes_posts)
+        const rw_workload *workload = partition->runner->workload;
+        if (workload->has_holds || workload->jobs[message->job].takes_posts)
             partition->runner->calls.complete(partition->engine, message->traffic, now);
         return;
     }

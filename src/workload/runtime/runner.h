@@ -51,6 +51,8 @@ typedef struct {
 /* A send's message id is this bit and its rw_operation_id. */
 #define RW_SENT_MESSAGE (1ULL << 61)
 
+#define RW_LEFT_CALL (1U << 31)
+
 /* What the runner asks of an engine. None of these may call back into the runner. */
 typedef struct {
     /* `connection` is where the engine keeps its number for the connection, valid during the call.
@@ -62,7 +64,8 @@ typedef struct {
      * once it has run rw_runs_in_a_row times.
      * An engine that has this function gets all hosts as one partition; others leave it NULL. */
     void (*collect)(void *engine, uint32_t call);
-    /* A flow of the job that takes posts has ended. */
+    /* A flow of the job that takes posts has ended. In a workload that `has_holds`, any flow has,
+     * or a rank has left the call whose number comes with RW_LEFT_CALL. */
     void (*complete)(void *engine, uint32_t flow, rw_time now);
 } rw_engine_calls;
 
@@ -147,6 +150,16 @@ void rw_runner_free(rw_runner *runner);
 void rw_runner_start(rw_runner *runner, uint32_t job);
 /* Sets the timer of a flow that has just joined the workload. False when memory is short. */
 bool rw_runner_post(rw_runner *runner, uint32_t index);
+
+/* A held operation of a rank's program, or a held flow. */
+typedef struct {
+    uint32_t job;
+    uint32_t rank; /* In the job; RW_NONE for a flow. */
+    uint32_t index;
+} rw_held;
+
+/* Sets the timer that ends the operation or starts the flow, and returns that timer's GPU. */
+uint32_t rw_runner_release(rw_runner *runner, rw_held held, rw_time at);
 
 void rw_partition_on_wake(rw_partition *partition, uint64_t token, rw_time now);
 /* Prefetches what a timer will read that is due soon. */

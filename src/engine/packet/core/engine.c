@@ -109,19 +109,27 @@ static rw_status create(const rw_run_options *options, rw_result *result, rw_eng
     return RW_OK;
 }
 
-static rw_status post_flow(rw_engine *engine, uint32_t index, rw_diag *diag) {
-    rw_simulation *sim = &((packet_engine *)engine)->sim;
-    const rw_flow *flow = &sim->model->workload.flows.items[index];
-    assert(!sim->processes && flow->start >= engine->now);
-    if (!rw_runner_post(&sim->runner, index))
-        return rw_fail_memory(diag);
-    uint32_t nic = rw_nic_of_gpu(&sim->model->fabric, flow->from);
+/* For a timer that was set between two rounds. */
+static void wake_host_of(packet_engine *e, uint32_t gpu, rw_time at) {
+    rw_simulation *sim = &e->sim;
+    assert(!sim->processes && at >= e->engine.now);
+    uint32_t nic = rw_nic_of_gpu(&sim->model->fabric, gpu);
     rw_shard *shard = rw_shard_of(sim, nic);
-    rw_calendar_wake(&shard->worker.calendar, sim->node_of[nic] & ((1U << RW_NODE_BITS) - 1),
-                     flow->start);
-    shard->next = RW_MIN(shard->next, flow->start - flow->start % sim->lookahead);
-    ((packet_engine *)engine)->has_summary = engine->has_ended = false;
+    rw_calendar_wake(&shard->worker.calendar, sim->node_of[nic] & ((1U << RW_NODE_BITS) - 1), at);
+    shard->next = RW_MIN(shard->next, rw_calendar_window_of(&shard->worker.calendar, at));
+    e->has_summary = e->engine.has_ended = false;
+}
+
+static rw_status post_flow(rw_engine *engine, uint32_t index, rw_diag *diag) {
+    const rw_flow *flow = &engine->runner->workload->flows.items[index];
+    if (!rw_runner_post(engine->runner, index))
+        return rw_fail_memory(diag);
+    wake_host_of((packet_engine *)engine, flow->from, flow->start);
     return RW_OK;
+}
+
+static void release(rw_engine *engine, rw_held held, rw_time at) {
+    wake_host_of((packet_engine *)engine, rw_runner_release(engine->runner, held, at), at);
 }
 
 static int compare_completions(const void *left, const void *right) {
@@ -182,7 +190,8 @@ static uint64_t count_of(const rw_simulation *sim, rw_counter counter) {
 }
 
 /* A whole run resends its share too, so resent packets count only once they are by far the most. */
-static uint64_t packets_sent(const rw_simulation *sim) {
+uint64_t rw_packets_sent(const rw_engine *engine) {
+    const rw_simulation *sim = &((const packet_engine *)engine)->sim;
     return RW_MAX(count_of(sim, RW_DATA_PACKETS), count_of(sim, RW_RETRANSMITTED) / 4);
 }
 
@@ -192,14 +201,14 @@ static uint64_t packets_sent(const rw_simulation *sim) {
 static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_diag *diag) {
     packet_engine *e = (packet_engine *)engine;
     rw_simulation *sim = &e->sim;
-    bool takes_posts = rw_takes_posts(&sim->model->workload);
+    bool reports_ends = rw_takes_posts(&sim->model->workload) || sim->model->workload.has_holds;
     for (;; sim->rounds++) {
         /* Summarize each round only once: a second exchange between processes would overwrite the
          * packets that the first one brought. */
         if (!e->has_summary)
             e->summary = summarize_round(e, &e->is_busy);
         e->has_summary = true;
-        if (e->summary.out_of_memory || (takes_posts && !collect_completions(e)))
+        if (e->summary.out_of_memory || (reports_ends && !collect_completions(e)))
             return rw_fail_memory(diag);
         if (e->summary.violations)
             return rw_fail_for_violations(&sim->model->network, (uint32_t)e->summary.violations,
@@ -208,7 +217,7 @@ static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_di
             return RW_OK;
         rw_time start = e->summary.next, from = resumed_at(sim, start);
         if (engine->has_ended || from > limit - sim->lookahead ||
-            (e->packet_limit && packets_sent(sim) >= e->packet_limit))
+            (e->packet_limit && rw_packets_sent(engine) >= e->packet_limit))
             break;
         assert(start >= sim->round.start); /* Time never goes back. */
         report_progress(e, &e->summary);
@@ -226,15 +235,17 @@ static rw_status run_until(rw_engine *engine, rw_time limit, rw_stop stop, rw_di
     return RW_OK;
 }
 
-rw_status rw_run_packets(rw_engine *engine, uint64_t packets, bool *is_quiet, rw_diag *diag) {
+rw_status rw_run_packets(rw_engine *engine, uint64_t limit, rw_diag *diag) {
     packet_engine *e = (packet_engine *)engine;
-    const rw_simulation *sim = &e->sim;
-    assert(!sim->processes && packets > 0);
-    e->packet_limit = packets_sent(sim) + packets;
-    RW_TRY(run_until(engine, RW_NEVER, RW_STOP_AT_LIMIT, diag));
-    *is_quiet = !count_of(sim, RW_MARKS) && !count_of(sim, RW_PAUSES) && !count_of(sim, RW_TRIMS) &&
-                !count_of(sim, RW_RETRANSMITTED);
-    return RW_OK;
+    assert(!e->sim.processes && limit > 0);
+    e->packet_limit = limit;
+    return run_until(engine, RW_NEVER, RW_STOP_AT_COMPLETION, diag);
+}
+
+bool rw_packets_were_quiet(const rw_engine *engine) {
+    const rw_simulation *sim = &((const packet_engine *)engine)->sim;
+    return !count_of(sim, RW_MARKS) && !count_of(sim, RW_PAUSES) && !count_of(sim, RW_TRIMS) &&
+           !count_of(sim, RW_RETRANSMITTED);
 }
 
 void rw_count_packets(rw_engine *engine) {
@@ -258,4 +269,5 @@ static void destroy(rw_engine *engine) {
     free(e);
 }
 
-const rw_engine_ops rw_packet_engine = {"packet", create, post_flow, run_until, finish, destroy};
+const rw_engine_ops rw_packet_engine = {"packet",  create, post_flow, release,
+                                        run_until, finish, destroy};

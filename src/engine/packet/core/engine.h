@@ -32,9 +32,12 @@ uint32_t rw_packet_threads_for(const rw_model *model, uint32_t cores);
 /* The result is the same for any number of threads or processes. */
 extern const rw_engine_ops rw_packet_engine;
 
-/* For samples, which run in one process. This runs until `packets` more data packets have been
- * sent, or to the end. It says whether none has yet been marked, paused, trimmed or resent. */
-rw_status rw_run_packets(rw_engine *engine, uint64_t packets, bool *is_quiet, rw_diag *diag);
+/* For samples, which run in one process. This runs until rw_packets_sent reaches `limit`, until
+ * there is a completion, or to the end. */
+rw_status rw_run_packets(rw_engine *engine, uint64_t limit, rw_diag *diag);
+uint64_t rw_packets_sent(const rw_engine *engine);
+/* Whether none has yet been marked, paused, trimmed or resent. */
+bool rw_packets_were_quiet(const rw_engine *engine);
 /* In place of `finish`, at any time: fills in only the result's links and counters. */
 void rw_count_packets(rw_engine *engine);
 
