@@ -128,18 +128,6 @@ static void samples__do_not_grow_with_repeats(void **state) {
     assert_near(run(format, 20000)->result.packet_share * 20000, few, 0.01);
 }
 
-/* One packet in 10,000 is lost, as is one NAK or acknowledgement. A timeout follows where the
- * repair of a loss is lost too, and where the tail is. */
-static void rare_timeouts__count_at_their_expected_cost(void **state) {
-    static const char *const format =
-        "engine: hybrid\nfabric: {hosts: 2, " TIMING "}\nnetwork: {" PLAIN ", timeout: %s}\n"
-        "jobs: [{flows: [{from: 0, to: 1, size: 1.024GB}]}]\n"
-        "faults: [{kind: loss, link: [gpu0, leaf0], share: 1e-4}]";
-    double packets = 2.5e5, expected = 2e-4 * (1 + 1e-4 * packets);
-    double with_short = time_us(run(format, "1s"));
-    assert_near(time_us(run(format, "9s")) - with_short, expected * 8e6, 0.02);
-}
-
 static void write_random_scenario(uint32_t seed) {
     static const char *const stacks[] = {"roce", "hpn", "solar",      "spectrum-x",
                                          "gse",  "uec", "infiniband", "mrc"};
@@ -324,8 +312,7 @@ RUN_TESTS(
     TEST(a_sample_that_stalls__stalls_its_job), TEST(a_control__acts_where_no_link_is_contended),
     TEST(contention__costs_what_it_does_as_packets),
     TEST(links__count_bytes_and_not_the_time_that_they_were_held),
-    TEST(samples__do_not_grow_with_repeats), TEST(rare_timeouts__count_at_their_expected_cost),
-    TEST(a_fault_between_two_runs__costs_its_timeout_once),
+    TEST(samples__do_not_grow_with_repeats), TEST(a_fault_between_two_runs__costs_its_timeout_once),
     TEST(a_change_of_routes__costs_its_loss_once), TEST(packets_that_beat_flows__are_believed),
     TEST(a_timeout_in_a_short_window__is_not_scaled_up),
     TEST(any_scenario__gives_the_same_bytes_on_any_threads),

@@ -107,14 +107,16 @@ static void charge_lost_tails(rw_profile_draft *draft, const rw_flow_path *path)
     draft->summary.loses_tail |= path->loss >= 1 && draft->finder->paths.count > 1;
 }
 
-/* Without probes, a timeout follows the loss of a message's last packet or its acknowledgement, and
- * that of a resent packet or of the NAK that asks for it. */
-static double expected_timeouts(const rw_profile_draft *draft, double wire_bytes, double loss) {
+/* `share` of the connection's bytes take the path. Probes would find any of these losses. */
+static void expect_losses(rw_profile_draft *draft, double wire_bytes, double share, double loss) {
     const rw_transport *transport = &model_of(draft)->network.transport;
     if (rw_is_selective(transport) && !(transport->recovery->traits & RW_RECOVERY_WAITS_FOR_TAIL))
-        return 0;
+        return;
     double tails = draft->bidirectional ? 1 : 2; /* A collective's steps wait only for data. */
-    return loss * (tails + 2 * loss * wire_bytes / rw_full_packet(transport));
+    double repairs = rw_is_selective(transport) ? 1 : 2; /* Only go-back-N depends on a NAK. */
+    draft->summary.lost_tails += share * loss * tails;
+    draft->summary.lost_repairs +=
+        share * loss * repairs * loss * wire_bytes / rw_full_packet(transport);
 }
 
 /* Puts a connection's bytes on the live paths that the finder holds, and notes what the dead ones
@@ -148,7 +150,7 @@ static void load_paths(rw_profile_draft *draft, double wire_bytes) {
             continue;
         double share = finder->rebalances ? path->capacity / capacity : 1 / (double)alive;
         if (path->loss > 0)
-            draft->summary.timeouts += share * expected_timeouts(draft, wire_bytes, path->loss);
+            expect_losses(draft, wire_bytes, share, path->loss);
         double bytes =
             wire_bytes * transmissions_per_packet(draft, path->loss) * (has_subflows ? 1 : share);
         if (has_subflows)

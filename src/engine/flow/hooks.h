@@ -28,13 +28,20 @@ typedef struct {
     bool overlaps_runs; /* A repeated call's runs overlap, as they do without hooks. */
 } rw_flow_correction;
 
+/* How many random losses can be expected that only the timeout finds, unless more packets follow.
+ */
+typedef struct {
+    float tails;   /* Of a connection's last packet, or of its acknowledgement. */
+    float repairs; /* Of a resent packet, or of the NAK that asks for it. */
+} rw_risky_losses;
+
 typedef struct {
     rw_time last_sent;
     rw_time end;      /* Of a call; or when a message's sender has its acknowledgement. */
     rw_time sending;  /* Its time on the links. */
     rw_time waited;   /* Its time off them, for timeouts. */
     double contended; /* The part of `sending` which an idle fabric would have saved. */
-    double timeouts;  /* How many random losses can be expected to cause. */
+    rw_risky_losses losses;
 } rw_flow_outcome;
 
 /* `done` is the share of the operation that has been sent. */
@@ -55,8 +62,9 @@ typedef struct {
     uint32_t runs, phase, phases;
     rw_time lag;
     bool overlaps_runs;
-    rw_time busy; /* The time of its tasks, less the start of one that has not ended. */
-    double solo_time, timeouts; /* Of the phases that have ended. */
+    rw_time busy;     /* The time of its tasks, less the start of one that has not ended. */
+    double solo_time; /* Of the phases that have ended, as are the losses. */
+    rw_risky_losses losses;
 } rw_hooked;
 
 #endif

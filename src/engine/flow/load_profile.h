@@ -52,10 +52,10 @@ typedef struct {
     double largest_bytes;     /* Of its largest connection, by which fair shares are measured. */
     double solo_rate;         /* The task's rate on an idle fabric. */
     double link_rate;         /* The same, if only its links held it back. */
-    double timeouts;          /* How many its random losses can be expected to cause. */
-    double max_rate;          /* The solver gives the task no more than this. */
-    rw_time delivery_delay;   /* From the last byte's departure until all bytes have arrived. */
-    rw_time ack_delay;        /* From then until the sender has the last acknowledgement. */
+    double lost_tails, lost_repairs; /* As in rw_risky_losses. */
+    double max_rate;                 /* The solver gives the task no more than this. */
+    rw_time delivery_delay; /* From the last byte's departure until all bytes have arrived. */
+    rw_time ack_delay;      /* From then until the sender has the last acknowledgement. */
 } rw_load_profile;
 
 /* Builds one profile at a time, and reuses its arrays. Set `links`, and zero the rest. */

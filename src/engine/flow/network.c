@@ -103,7 +103,7 @@ rw_time rw_network_end_operation(rw_network *network, rw_traffic_source *source,
     network->hooks->on_end(
         network->hooks->context, hooked->number,
         &(rw_flow_outcome){network->event_list.now, end + lag, sending, hooked->busy - sending,
-                           fmax((double)sending - hooked->solo_time, 0), hooked->timeouts});
+                           fmax((double)sending - hooked->solo_time, 0), hooked->losses});
     return lag;
 }
 
@@ -148,7 +148,9 @@ static void finish(rw_network *network, rw_traffic_source *source) {
     source->hooked.phase++;
     source->hooked.busy += network->event_list.now;
     source->hooked.solo_time += source->hooked.runs / source->task.profile->solo_rate;
-    source->hooked.timeouts += source->hooked.runs * source->task.profile->timeouts;
+    source->hooked.losses.tails += (float)(source->hooked.runs * source->task.profile->lost_tails);
+    source->hooked.losses.repairs +=
+        (float)(source->hooked.runs * source->task.profile->lost_repairs);
     source->ops->on_done(source->owner, source);
 }
 

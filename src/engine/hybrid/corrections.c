@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "engine/hybrid/rare_timeouts.h"
 
 /* Two runs of a series are alike if their durations differ by less than this factor. */
 #define ALIKE 1.25
@@ -103,8 +104,9 @@ bool rw_corrections_init(rw_corrections *c, rw_log *log, const rw_findings *find
                           .is_measured = RW_NEW(bool, log->series.count),
                           .has_stalled = RW_NEW(bool, log->model->workload.job_count),
                           .represented = RW_NEW(double, windows)};
-    if (!rw_overlaps_init(&c->overlaps, log) || !c->by_shape || !c->by_series || !c->is_measured ||
-        !c->has_stalled || !c->represented)
+    c->timeouts = log->loses_at_random ? rw_charge_timeouts(log) : NULL;
+    if ((log->loses_at_random && !c->timeouts) || !rw_overlaps_init(&c->overlaps, log) ||
+        !c->by_shape || !c->by_series || !c->is_measured || !c->has_stalled || !c->represented)
         return false;
     for (const rw_findings *f = findings; f < findings + windows; f++)
         for (const rw_measurement *m = f->measurements.items;
@@ -128,6 +130,7 @@ bool rw_corrections_init(rw_corrections *c, rw_log *log, const rw_findings *find
 
 void rw_corrections_free(rw_corrections *c) {
     rw_overlaps_free(&c->overlaps);
+    free(c->timeouts);
     free(c->by_shape);
     free(c->by_series);
     free(c->is_measured);
@@ -345,10 +348,9 @@ static rw_flow_correction on_change(void *context, uint32_t number, double done,
     state->waits_until = (double)now + fmax(lag, waited);
     lag = lag > 0 ? fmax(lag - waited, 0) : lag;
     rw_time timeout = c->log->model->network.transport.timeout;
-    const rw_interval *interval = &c->log->intervals.items[state->interval];
-    if (!is_continued && !series->is_arrival &&
-        (found.window == RW_NONE || c->findings[found.window].has_rare_timeouts))
-        lag += interval->timeouts * (double)state->runs * (double)timeout;
+    if (!is_continued && c->timeouts)
+        lag += (found.window == RW_NONE ? 1 : c->findings[found.window].timeout_factor) *
+               c->timeouts[state->operation] * (double)timeout;
     rw_flow_correction correction = state->correction;
     correction.lag = (rw_time)fmin(lag, RW_DAY);
     return correction;

@@ -16,6 +16,7 @@ typedef struct {
     RW_VECTOR(struct rw_series_state) series; /* As the log's. */
     rw_overlaps overlaps;                     /* Of the final run. */
     bool is_logged_run;                       /* The log is of the final run. */
+    float *timeouts;     /* From rw_charge_timeouts; NULL without random losses. */
     bool *has_stalled;   /* By job: one of its operations stalled in a sample, and so here. */
     double *represented; /* By window: the packets of the operations that took its corrections. */
 } rw_corrections;

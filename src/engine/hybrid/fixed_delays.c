@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "engine/hybrid/rare_timeouts.h"
 #include "engine/hybrid/shrinking.h"
+#include "transport/recovery/waits.h"
 
 /* A member waits while it advances at under this share of its speed as a flow. */
 #define STALLED_SPEED 0.2
@@ -12,18 +14,19 @@
 enum { LONG_ROUND_TRIPS = 256 };
 /* So many spells, or timeouts within them, show that waits recur. */
 enum { RECURRING_SPELLS = 2, RECURRING_TIMEOUTS = 8 };
-/* A sample with fewer timeouts than this, seen or expected, is a worse guide than arithmetic. */
+/* A sample with fewer timeouts than this is too poor a guide without arithmetic. */
 enum { TELLING_TIMEOUTS = 4 };
 /* The most that an exchange's start and end are taken to cost. */
 enum { ENDS_ROUND_TRIPS = 16 };
+enum { UNSCALED_LOSS_WAITS = 3 };
 
 static const rw_interval *subject_of(const rw_sample_run *run, size_t member) {
     return &run->log->intervals.items[run->sample.members.items[member].subject];
 }
 
-/* Whether the flow engine expects random losses to cause the member timeouts. */
+/* Whether random losses can cause the member timeouts. */
 static bool expects_timeouts(const rw_sample_run *run, size_t member) {
-    return subject_of(run, member)->timeouts > 0;
+    return subject_of(run, member)->losses.tails > 0;
 }
 
 /* A shortened operation has more of its messages' last packets under way at a fault than the real
@@ -69,7 +72,7 @@ rw_waits rw_waits_of(const rw_sample_run *run, size_t member) {
     }
     rw_time began = RW_MAX(run->window->change, run->window->start);
     if (expects_timeouts(run, member))
-        waits.recur = !run->has_rare_timeouts;
+        waits.recur = run->timeout_factor <= 0;
     else if (run->log->loses_at_random && !run->window->change)
         waits.recur = waits.time > 0;
     else if (run->window->change && rw_senders_find_dead_paths(run->log->model))
@@ -119,34 +122,55 @@ static double drain_of(const rw_sample_run *run, size_t member, double sending, 
     return fmin(extra, sending * steps / cut->steps);
 }
 
+/* Where each loss waits a while to be found, the waits of a stream of losses overlap. A few add
+ * to an operation's time at any size: the first one's, and those of the last while it drains. */
+static double waits_for_losses(const rw_sample_run *run, size_t member, double extra) {
+    uint32_t interval = run->sample.members.items[member].interval;
+    bool is_shrunken = rw_portion_of(run->log, run->window, interval).scale < 1;
+    rw_time wait = rw_overtaken_wait(&run->log->model->network.transport);
+    return is_shrunken && run->has_lost && expects_timeouts(run, member)
+               ? fmin(extra,
+                      fmax(UNSCALED_LOSS_WAITS * (double)wait - (double)run->packets[member].waited,
+                           0))
+               : 0;
+}
+
 /* Packets that beat an idle fabric's flows have first of all hidden the latency, as a chain does
  * when it begins its next run while the last one drains. */
 double rw_fixed_part_of(const rw_sample_run *run, size_t member, const rw_curve *flows,
                         uint32_t runs, double extra) {
     double over_idle = extra + flows->contended / runs;
     double latency = fmax(rw_scalable_time(flows) - (double)flows->sending, 0) / runs;
-    return over_idle < 0 ? fmax(over_idle, -latency)
-                         : drain_of(run, member, ((double)flows->sending - flows->contended) / runs,
-                                    over_idle);
+    if (over_idle < 0)
+        return fmax(over_idle, -latency);
+    double sending = ((double)flows->sending - flows->contended) / runs;
+    return fmax(drain_of(run, member, sending, over_idle),
+                waits_for_losses(run, member, fmax(extra, 0)));
 }
 
-static bool has_rare_timeouts(const rw_sample_run *run) {
+/* Returns what the expected number of timeouts is to be multiplied by, or 0 where the sample's own
+ * are enough to go by. The arithmetic weighs as much as one timeout of the sample. */
+static double weigh_timeouts(const rw_sample_run *run) {
     double timeout = (double)run->log->model->network.transport.timeout, expected = 0, seen = 0;
+    rw_time end = run->window->start;
     for (size_t i = 0; i < run->sample.members.count; i++) {
         if (!expects_timeouts(run, i))
             continue;
         rw_portion portion =
             rw_portion_of(run->log, run->window, run->sample.members.items[i].interval);
-        expected += subject_of(run, i)->timeouts * (double)portion.runs * portion.scale *
-                    rw_curve_done(&run->packets[i]);
-        seen = fmax(seen, (double)rw_waits_of(run, i).time / timeout);
+        expected += rw_expected_timeouts(run->log, run->sample.members.items[i].subject) *
+                    (double)portion.runs * portion.scale * rw_curve_done(&run->packets[i]);
+        seen += (double)rw_waits_of(run, i).time / timeout;
+        if (run->packets[i].end != RW_NEVER)
+            end = RW_MAX(end, run->packets[i].end);
     }
-    return fmax(expected, seen) < TELLING_TIMEOUTS;
+    seen = fmin(seen, (double)(end - run->window->start) / timeout); /* Waits may overlap. */
+    return seen < TELLING_TIMEOUTS ? (1 + seen) / (1 + expected) : 0;
 }
 
 bool rw_find_fixed_delays(rw_sample_run *run) {
     bool spares = false;
-    run->has_rare_timeouts = has_rare_timeouts(run);
+    run->timeout_factor = weigh_timeouts(run);
     for (size_t i = 0; i < run->sample.members.count; i++) {
         if (!rw_ended_on_both(run, i))
             continue;

@@ -229,7 +229,8 @@ static void on_end(void *context, uint32_t operation, const rw_flow_outcome *out
             intervals[i].active = fminf(intervals[i].active, intervals[i].duration);
         }
         intervals[i].stretch = (float)(duration / fmax(duration - outcome->contended, 1));
-        intervals[i].timeouts = (float)(outcome->timeouts / runs);
+        intervals[i].losses = (rw_risky_losses){(float)(outcome->losses.tails / runs),
+                                                (float)(outcome->losses.repairs / runs)};
     }
 }
 

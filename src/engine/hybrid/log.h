@@ -44,7 +44,7 @@ typedef struct {
     float duration; /* Picoseconds, at the speed of this interval. */
     float active;   /* The same, without its waits for timeouts. */
     float stretch;  /* Its duration over what it would take on an idle fabric. */
-    float timeouts; /* How many it can expect from random losses. */
+    rw_risky_losses losses;
 } rw_interval;
 
 typedef struct {

@@ -93,7 +93,7 @@ static rw_status measure(rw_sample_run *run, const rw_sampling *sampling, rw_fin
     if (rw_find_fixed_delays(run))
         RW_TRY(rw_sample_run_flows(run, diag));
     bool has_periods = !rw_times_carry_over(run);
-    findings->has_rare_timeouts = run->has_rare_timeouts;
+    findings->timeout_factor = run->timeout_factor;
     for (size_t i = 0; has_periods && i < run->sample.members.count; i++)
         /* A shrunken chain's period may hold its filling, which would be scaled up. */
         if (members[i].is_first && (run->window->is_timed || !rw_has_transient(run, i)))

@@ -9,9 +9,9 @@
 /* What one window's sample gave. Zero is the empty state. */
 typedef struct {
     RW_VECTOR(rw_measurement) measurements;
-    rw_result counters;     /* Only its links, troubles, counters and drops are valid. */
-    double payload;         /* The bytes that went as packets. */
-    bool has_rare_timeouts; /* As in rw_sample_run. */
+    rw_result counters;    /* Only its links, troubles, counters and drops are valid. */
+    double payload;        /* The bytes that went as packets. */
+    double timeout_factor; /* As in rw_sample_run. */
 } rw_findings;
 
 rw_status rw_measure_window(const rw_log *log, const rw_window *window, const rw_sampling *sampling,

@@ -46,8 +46,9 @@ typedef struct {
     rw_time stopped_at; /* On the packet engine. */
     bool has_lost;      /* A cable or a route lost some of its packets. */
     bool has_ended;     /* The packet engine had nothing left to do. */
-    /* Its timeouts for random losses are too few to give their rate, and so are left out. */
-    bool has_rare_timeouts;
+    /* Its timeouts for random losses may be too few to give their rate. They are then left out, and
+     * this multiple of the expected number is charged. Otherwise it is 0. */
+    double timeout_factor;
     bool out_of_memory;
 } rw_sample_run;
 

@@ -9,6 +9,7 @@
 #include "engine/hybrid/budget.h"
 #include "engine/hybrid/haste.h"
 #include "engine/hybrid/kinds.h"
+#include "engine/hybrid/rare_timeouts.h"
 
 /* The budget is this share of the workload's packets, within two limits. */
 #define SAMPLED_SHARE 0.16
@@ -36,6 +37,7 @@ enum {
     MOST_WINDOWS = 64,
     /* A control remembers the last run, so a series' first run differs from the later ones. */
     MOST_RUNS = 8,
+    MOST_LOSSY_RUNS = 256,
     MOST_ADDED_OPERATIONS = 128, /* At once, as a cheap window grows. */
 };
 
@@ -322,11 +324,28 @@ static bool show_first_repeats(planner *p, rw_budget *budget) {
     return fits;
 }
 
+/* A shrunken operation falls silent sooner after a loss, and so has more timeouts for its size. So
+ * the windows take as many runs as fit at their real size. It leaves none if one is too many. */
+static bool show_whole_runs(planner *p, const rw_budget *budget) {
+    for (p->runs = MOST_LOSSY_RUNS; p->runs; p->runs = p->runs * 3 / 4) {
+        if (!show_kinds(p, true))
+            return false;
+        if (rw_set_scale(budget, 1) <= budget->packets)
+            break;
+    }
+    if (!p->runs)
+        start_over(p, false);
+    p->runs = MOST_RUNS;
+    return true;
+}
+
 static bool plan(planner *p) {
     if (!rw_log_can_queue(p->log))
         return plan_without_queues(p);
     rw_budget budget = {p->log, p->windows, p->budget};
     if (rw_allows_trains(&p->log->trains) && !show_first_repeats(p, &budget))
+        return false;
+    if (rw_risks_timeouts(p->log) && !show_whole_runs(p, &budget))
         return false;
     bool is_tied =
         rw_recovers_slowly(&p->log->model->network) || p->log->model->workload.job_count > 1;

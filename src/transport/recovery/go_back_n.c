@@ -1,8 +1,6 @@
 /* RoCE's go-back-N: the receiver keeps only the packet that it expects, and after a gap or a
  * timeout the sender starts again from there. */
-#include <railweave/plugin.h>
-
-#define NACK_REPEAT (500 * RW_US)
+#include "transport/recovery/waits.h"
 
 typedef struct {
     rw_time timer_from;
@@ -25,7 +23,7 @@ static unsigned receive(rw_receiver *receiver, const rw_transport *transport,
     /* A trimmed packet overtakes the data before it, so it shows a gap only in its own turn. */
     if (psn == receiver->expected || (early && now >= receiver->quiet_until)) {
         reply->kind = RW_NACK;
-        receiver->quiet_until = now + NACK_REPEAT;
+        receiver->quiet_until = now + RW_NACK_REPEAT;
         return early | RW_REPLY;
     }
     return early | (header->flags & RW_MARKED ? RW_REPLY : 0);
