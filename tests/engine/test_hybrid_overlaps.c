@@ -73,6 +73,21 @@ static void a_pipelines_stages__wait_for_each_other_in_a_sample(void **state) {
     assert_near(time_on("hybrid", scenario), time_on("packet", scenario), 0.04);
 }
 
-RUN_TESTS(TEST(a_company__has_the_longer_classes_and_the_other_jobs),
+/* A release can follow a round of the switches as well as one of the hosts. Long waits for timeouts
+ * leave rounds of either kind last. */
+static void releases__give_the_same_bytes_on_any_threads(void **state) {
+    load("engine: hybrid\nfabric: {hosts: 8, hosts_per_leaf: 4, spines: 1, fabric_link: 1600Gbps}\n"
+         "network: {stack: infiniband, timeout: 1s}\njobs: [{model: {layers: 4, hidden: 256, "
+         "heads: 4, vocabulary: 1024, sequence: 1024}, microbatches: 2, tflops: 400, "
+         "parallel: {pipeline: 4}, repeat: 100, placement: random}]\n"
+         "faults: [{link: [leaf0, spine0], kind: loss, share: 0.003}]");
+    char *one = all_output(run_file("s.yaml", 1)), *three = all_output(run_file("s.yaml", 3));
+    assert_string_equal(one, three);
+    free(one);
+    free(three);
+}
+
+RUN_TESTS(TEST(releases__give_the_same_bytes_on_any_threads),
+          TEST(a_company__has_the_longer_classes_and_the_other_jobs),
           TEST(a_job_that_has_ended__slows_no_later_operation),
           TEST(a_pipelines_stages__wait_for_each_other_in_a_sample))

@@ -171,6 +171,12 @@ void rw_calendar_wake(rw_calendar *c, uint32_t node, rw_time at) {
     }
 }
 
+void rw_calendar_wake_host(rw_calendar *c, uint32_t node, rw_time at) {
+    rw_time window = at - at % c->width;
+    assert(node < c->nodes && window >= c->start);
+    c->out_of_memory |= !rw_heap_push(&c->far, window, node);
+}
+
 rw_time rw_calendar_next(const rw_calendar *c) {
     rw_time far = rw_heap_earliest(&c->far);
     if (!c->busy_slots)

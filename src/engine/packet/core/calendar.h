@@ -98,6 +98,8 @@ void rw_calendar_release(rw_calendar *calendar, uint32_t node, rw_inbox *inbox);
 /* Makes a node of this round's tiers run in its window that holds `at`, even if no packet arrives.
  */
 void rw_calendar_wake(rw_calendar *calendar, uint32_t node, rw_time at);
+/* The same for a host between two rounds, whichever tiers the last one was for. */
+void rw_calendar_wake_host(rw_calendar *calendar, uint32_t node, rw_time at);
 
 /* The slow paths of rw_calendar_post. */
 bool rw_calendar_grow(rw_calendar *calendar, rw_inbox *inbox);

@@ -115,8 +115,9 @@ static void wake_host_of(packet_engine *e, uint32_t gpu, rw_time at) {
     assert(!sim->processes && at >= e->engine.now);
     uint32_t nic = rw_nic_of_gpu(&sim->model->fabric, gpu);
     rw_shard *shard = rw_shard_of(sim, nic);
-    rw_calendar_wake(&shard->worker.calendar, sim->node_of[nic] & ((1U << RW_NODE_BITS) - 1), at);
-    shard->next = RW_MIN(shard->next, rw_calendar_window_of(&shard->worker.calendar, at));
+    rw_calendar_wake_host(&shard->worker.calendar, sim->node_of[nic] & ((1U << RW_NODE_BITS) - 1),
+                          at);
+    shard->next = RW_MIN(shard->next, rw_calendar_next(&shard->worker.calendar));
     e->has_summary = e->engine.has_ended = false;
 }
 
