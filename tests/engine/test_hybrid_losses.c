@@ -52,6 +52,17 @@ static void frequent_timeouts__are_counted_in_runs_of_their_real_size(void **sta
     assert_true(time_us(t) > timeout_us && time_us(t) < most * timeout_us);
 }
 
-RUN_TESTS(TEST(rare_timeouts__count_at_their_expected_cost),
+/* The 300 runs in the 20 ms of loss would have dozens of timeouts, but the first outlasts it. A
+ * run takes 70 us. */
+static void a_brief_loss__costs_at_most_one_timeout(void **state) {
+    const trial *t =
+        run("engine: hybrid\n" TWO_LEAVES "network: {stack: hpn, timeout: 1s}\n"
+            "jobs: [{collective: alltoall, size: 1MB, repeat: 600}]\n"
+            "faults: [{link: [leaf0, spine0], kind: loss, share: 1%%, at: 5ms, until: 25ms}]");
+    assert_near(time_us(t), 1e6 + 600 * 70, 0.06);
+}
+
+RUN_TESTS(TEST(a_brief_loss__costs_at_most_one_timeout),
+          TEST(rare_timeouts__count_at_their_expected_cost),
           TEST(the_next_run__reveals_a_lost_tail), TEST(timeouts_of_flows_side_by_side__add_up),
           TEST(frequent_timeouts__are_counted_in_runs_of_their_real_size))

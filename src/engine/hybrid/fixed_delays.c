@@ -156,6 +156,8 @@ static double weigh_timeouts(const rw_sample_run *run) {
     for (size_t i = 0; i < run->sample.members.count; i++) {
         if (!expects_timeouts(run, i))
             continue;
+        if (rw_loss_is_brief(run->log, run->sample.members.items[i].subject))
+            return 1; /* The sample's loss never ends. */
         rw_portion portion =
             rw_portion_of(run->log, run->window, run->sample.members.items[i].interval);
         expected += rw_expected_timeouts(run->log, run->sample.members.items[i].subject) *

@@ -60,6 +60,15 @@ bool rw_risks_timeouts(const rw_log *log) {
     return false;
 }
 
+bool rw_loss_is_brief(const rw_log *log, uint32_t index) {
+    const rw_faults *faults = &log->model->faults;
+    rw_time start = log->intervals.items[index].start, last_end = 0;
+    for (const rw_fault *f = faults->list.items; f < faults->list.items + faults->list.count; f++)
+        if (f->kind == RW_LOSS && f->at < log->intervals.items[index].end && f->until > start)
+            last_end = RW_MAX(last_end, f->until);
+    return last_end && last_end - start < log->model->network.transport.timeout;
+}
+
 double rw_expected_timeouts(const rw_log *log, uint32_t index) {
     const rw_interval *own = &log->intervals.items[index];
     const rw_call *call = rw_series_at(log, index)->call;
@@ -117,6 +126,9 @@ typedef struct {
     uint32_t series; /* That pays for all; the job's likeliest to have a timeout. */
     uint32_t payer;  /* Its latest operation, or else its first. */
     double most;     /* That series' expected number. */
+    /* Of a brief loss: the faults then, and the chance that it has caused a timeout so far. */
+    uint64_t faults;
+    double chance;
 } job_timeouts;
 
 /* False when memory is short. */
@@ -145,12 +157,20 @@ float *rw_charge_timeouts(const rw_log *log) {
         double expected = expected_in_all(log, i);
         if (expected <= 0)
             continue;
+        job->payer = interval->series == job->series ? i : job->payer;
+        if (rw_loss_is_brief(log, i)) {
+            job->chance = interval->faults && interval->faults != job->faults ? 0 : job->chance;
+            job->faults = interval->faults ? interval->faults : job->faults;
+            double added = (1 - job->chance) * -expm1(-expected);
+            job->chance += added;
+            charged[job->payer] += (float)added;
+            continue;
+        }
         if (interval->start >= job->open.until) {
             charged[job->payer] += (float)close_group(&job->open);
             job->open.until = interval->end;
         }
         add_to_group(&job->open, expected);
-        job->payer = interval->series == job->series ? i : job->payer;
     }
     for (job_timeouts *job = jobs; charged && job < jobs + count; job++)
         if (job->most > 0)

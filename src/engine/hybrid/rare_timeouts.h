@@ -6,6 +6,9 @@
 
 /* Whether random losses can cause any operation a timeout. */
 bool rw_risks_timeouts(const rw_log *log);
+/* Whether a fault that loses the interval's packets ends within a timeout. The first timeout then
+ * outlasts it, and is the only one. */
+bool rw_loss_is_brief(const rw_log *log, uint32_t index);
 /* In whole timeouts, for one run of the interval's operation. The log must be closed. */
 double rw_expected_timeouts(const rw_log *log, uint32_t index);
 /* By interval: the timeouts to add to its operation. One real timeout holds up a whole job, while
