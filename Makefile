@@ -82,7 +82,7 @@ bench: all
 	python3 -B bench/plan_speed.py $(BUILD)/railweave
 	python3 -B bench/engines.py $(BUILD)/railweave
 	python3 -B bench/random_jobs.py $(BUILD)/railweave
-	python3 -B bench/random_jobs.py $(BUILD)/railweave --first 2200
+	python3 -B bench/random_jobs.py $(BUILD)/railweave --first 2500
 	python3 -B bench/training.py $(BUILD)/railweave
 	python3 -B bench/calibration.py $(BUILD)/railweave
 	python3 -B bench/live_speed.py $(BUILD)/railweave

@@ -114,7 +114,7 @@ def summarise(rows: list[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("binary")
-    parser.add_argument("--first", type=int, default=400)  # Earlier jobs have guided changes to the engine.
+    parser.add_argument("--first", type=int, default=600)  # Earlier jobs have guided changes to the engine.
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
