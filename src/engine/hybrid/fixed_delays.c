@@ -1,10 +1,10 @@
 #include "engine/hybrid/fixed_delays.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "engine/hybrid/rare_timeouts.h"
 #include "engine/hybrid/shrinking.h"
-#include "transport/recovery/waits.h"
 
 /* A member waits while it advances at under this share of its speed as a flow. */
 #define STALLED_SPEED 0.2
@@ -122,12 +122,24 @@ static double drain_of(const rw_sample_run *run, size_t member, double sending, 
     return fmin(extra, sending * steps / cut->steps);
 }
 
+/* How long a recovery without probes takes to find a gap: its key `wait`, or 0 if it has none. */
+static rw_time wait_for_a_gap(const rw_transport *transport) {
+    const rw_param_group *keys = transport->recovery->module.params;
+    bool has_probes = !(transport->recovery->traits & RW_RECOVERY_WAITS_FOR_TAIL);
+    rw_time wait = 0;
+    for (size_t i = 0; keys && !has_probes && i < keys->count; i++)
+        if (keys->rows[i].type == RW_PARAM_TIME && !strcmp(keys->rows[i].name, "wait"))
+            memcpy(&wait, (const char *)transport->recovery_params + keys->rows[i].offset,
+                   sizeof wait);
+    return wait;
+}
+
 /* Where each loss waits a while to be found, the waits of a stream of losses overlap. A few add
  * to an operation's time at any size: the first one's, and those of the last while it drains. */
 static double waits_for_losses(const rw_sample_run *run, size_t member, double extra) {
     uint32_t interval = run->sample.members.items[member].interval;
     bool is_shrunken = rw_portion_of(run->log, run->window, interval).scale < 1;
-    rw_time wait = rw_overtaken_wait(&run->log->model->network.transport);
+    rw_time wait = wait_for_a_gap(&run->log->model->network.transport);
     return is_shrunken && run->has_lost && expects_timeouts(run, member)
                ? fmin(extra,
                       fmax(UNSCALED_LOSS_WAITS * (double)wait - (double)run->packets[member].waited,

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "engine/hybrid/shrinking.h"
-#include "transport/recovery/waits.h"
+#include "transport/recovery/go_back_n.h"
 
 /* The chances of more timeouts in one operation than this are left out. */
 enum { MOST_COUNTED = 32 };

@@ -1,6 +1,6 @@
 /* RoCE's go-back-N: the receiver keeps only the packet that it expects, and after a gap or a
  * timeout the sender starts again from there. */
-#include "transport/recovery/waits.h"
+#include "transport/recovery/go_back_n.h"
 
 typedef struct {
     rw_time timer_from;

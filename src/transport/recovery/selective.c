@@ -6,7 +6,7 @@
  * gap for a loss only after a long wait. */
 #include <stdlib.h>
 
-#include "transport/recovery/waits.h"
+#include <railweave/plugin.h>
 
 enum { SACK_BITS = 64, LEAST_GAP_PACKETS = 5, LOSSY_ROUND_TRIPS = 32 };
 enum { SILENCES_PER_PROBE = 4, OVERTAKEN_ROUND_TRIPS = 4 };
@@ -407,8 +407,3 @@ const rw_recovery_ops rw_out_of_order = {
     .on_timer = on_out_of_order_timer,
     .fini = fini,
 };
-
-rw_time rw_overtaken_wait(const rw_transport *transport) {
-    const out_of_order_params *settings = transport->recovery_params;
-    return transport->recovery == &rw_out_of_order ? settings->wait : 0;
-}
