@@ -100,6 +100,13 @@ static inline bool rw_is_continued(const rw_log *log, uint32_t interval) {
     return log->intervals.items[interval].operation != interval;
 }
 
+/* The last interval of the same operation. */
+static inline const rw_interval *rw_last_interval(const rw_log *log, const rw_interval *interval) {
+    while (interval->next != RW_NONE && rw_is_continued(log, interval->next))
+        interval = &log->intervals.items[interval->next];
+    return interval;
+}
+
 static inline double rw_interval_packets(const rw_log *log, uint32_t index) {
     const rw_interval *interval = &log->intervals.items[index];
     return rw_series_at(log, index)->packets * interval->runs * (interval->to - interval->from);

@@ -37,13 +37,6 @@ static const rw_interval *interval_of(const rw_order *order, rw_ordered part) {
     return &order->log->intervals.items[part.interval];
 }
 
-static rw_time end_of_operation(const rw_log *log, const rw_interval *interval) {
-    while (interval->next != RW_NONE &&
-           log->intervals.items[interval->next].operation == interval->operation)
-        interval = &log->intervals.items[interval->next];
-    return interval->end;
-}
-
 /* Returns how many it found. */
 static uint32_t list_latest(const rw_order *order, uint32_t gpu,
                             const earlier_operation *latest[SEARCHED]) {
@@ -62,11 +55,11 @@ static predecessors find_predecessors(const rw_order *order, rw_ordered part, ui
     rw_time start = rw_scaled_time(order->window, own->start), series_end = 0;
     for (uint32_t i = 0; !series_end && i < count; i++)
         if (interval_of(order, latest[i]->part)->series == own->series)
-            series_end = end_of_operation(order->log, interval_of(order, latest[i]->part));
+            series_end = rw_last_interval(order->log, interval_of(order, latest[i]->part))->end;
     predecessors found = {0};
     for (uint32_t i = 0; i < count; i++) {
         const rw_interval *other = interval_of(order, latest[i]->part);
-        rw_time logged_end = end_of_operation(order->log, other);
+        rw_time logged_end = rw_last_interval(order->log, other)->end;
         rw_time end = rw_scaled_time(order->window, logged_end);
         bool ran_beside = end < start && other->start < series_end && logged_end > series_end;
         predecessor *best = latest[i]->join == RW_NONE ? &found.message : &found.join;

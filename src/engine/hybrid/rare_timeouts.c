@@ -38,8 +38,7 @@ static double silence_after(const rw_log *log, uint32_t index) {
         return INFINITY;
     if (own->runs > 1)
         return 0;
-    while (own->next != RW_NONE && rw_is_continued(log, own->next))
-        own = &intervals[own->next];
+    own = rw_last_interval(log, own);
     return own->next == RW_NONE ? INFINITY
                                 : (double)RW_MAX(intervals[own->next].start - own->end, 0);
 }
